@@ -1,0 +1,18 @@
+# Each NAME.cu is the program bench_NAME.
+lanework_find_benchmark()
+lanework_add_support(lanework_bench_support benchmark::benchmark)
+
+if(TARGET CUDA::cublas)
+  target_link_libraries(lanework_bench_support PUBLIC CUDA::cublas)
+  target_compile_definitions(lanework_bench_support PUBLIC LANEWORK_HAVE_CUBLAS)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cu)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(bench_${name} ${source})
+  target_link_libraries(bench_${name} PRIVATE lanework_bench_support)
+  list(APPEND run_each COMMAND bench_${name})
+endforeach()
+
+add_custom_target(run_benchmarks ${run_each} USES_TERMINAL)
