@@ -4,7 +4,12 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/lanework/
 file(STRINGS include/lanework/version.cuh version REGEX "^#define LANEWORK_VERSION_")
 string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version . version)
-project(lanework VERSION ${version} DESCRIPTION "Header-only CUDA kernels" LANGUAGES CXX)
+project(lanework VERSION ${version} DESCRIPTION "Header-only CUDA kernels" LANGUAGES NONE)
+
+# Inside another project the languages are that project's choice: it may be CUDA alone.
+if(PROJECT_IS_TOP_LEVEL)
+  enable_language(CXX)
+endif()
 
 option(LANEWORK_EXAMPLES "Build the examples" OFF)
 option(LANEWORK_TESTS "Build the tests, the build checks and the examples" OFF)

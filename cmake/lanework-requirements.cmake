@@ -12,8 +12,7 @@ function(lanework_add_requirements target)
   endif()
 
   # nvcc finds the runtime's headers and CCCL by itself. A host compiler has to be told.
-  foreach(directory IN LISTS CUDAToolkit_INCLUDE_DIRS)
-    target_include_directories(${target} SYSTEM INTERFACE
-      $<$<COMPILE_LANGUAGE:CXX>:${directory}> $<$<COMPILE_LANGUAGE:CXX>:${directory}/cccl>)
-  endforeach()
+  list(GET CUDAToolkit_INCLUDE_DIRS 0 toolkit)
+  target_include_directories(${target} SYSTEM INTERFACE
+    $<$<COMPILE_LANGUAGE:CXX>:${toolkit}> $<$<COMPILE_LANGUAGE:CXX>:${toolkit}/cccl>)
 endfunction()
