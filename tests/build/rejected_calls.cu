@@ -1,0 +1,18 @@
+// Calls that must not compile. Above each is part of the message that it must give.
+// A template reports its error only once, so no two cases may use the same types.
+#include <lanework/lanework.cuh>
+
+#include <vector>
+
+namespace lw = lanework;
+
+void rejected_calls(lw::buffer<int>& x, lw::buffer<int>& total) {
+  // error: host container
+  lw::sum(std::vector<int>(4), total);
+
+  // error: multiple of 32
+  lw::sum<lw::tiling{.threads = 100}>(x, total);
+
+  // error: output must be writable
+  lw::inclusive_sum(x, cuda::std::span<const int>{});
+}
