@@ -30,6 +30,6 @@ add_two_unit_check(whole_program cu ${all_headers})
 add_two_unit_check(rdc cu ${all_headers})
 set_target_properties(two_units_rdc PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
 
-add_two_unit_check(host cpp version.cuh buffer.cuh
-  core/device.cuh core/error.cuh core/executor.cuh core/overlap.cuh core/tiling.cuh)
+add_two_unit_check(host cpp version.cuh
+  core/buffer.cuh core/device.cuh core/error.cuh core/executor.cuh core/overlap.cuh core/tiling.cuh)
 target_link_libraries(two_units_host PRIVATE CUDA::cudart_static)

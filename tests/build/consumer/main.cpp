@@ -1,5 +1,5 @@
 // Prints the version of the headers that it was built with. On a GPU it also runs a kernel.
-#include <lanework/buffer.cuh>
+#include <lanework/core/buffer.cuh>
 #include <lanework/core/device.cuh>
 #include <lanework/version.cuh>
 
