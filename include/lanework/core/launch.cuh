@@ -1,0 +1,65 @@
+// Launching a kernel, and asking how it was compiled.
+#pragma once
+
+#include <climits>
+#include <lanework/core/config.cuh>
+#include <lanework/core/device.cuh>
+#include <lanework/core/executor.cuh>
+#include <lanework/core/pool.cuh>
+#include <lanework/core/tiling.cuh>
+
+namespace lanework::detail {
+
+/// Describes the code that this device will run: `ptxVersion` is its __CUDA_ARCH__ / 10. A kernel
+/// that has been asked about may use all the shared memory there is.
+template <auto Kernel>
+const cudaFuncAttributes& compiled(const char* operation) {
+  static per_device<cudaFuncAttributes> all;
+  return all.current(operation, [&](int device) {
+    const outside_capture relaxed;
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, Kernel), operation, "loading the kernel");
+    int most = 0;
+    check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device), operation,
+          "querying the device");
+    check(cudaFuncSetAttribute(Kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               most - static_cast<int>(attributes.sharedSizeBytes)),
+          operation, "raising the kernel's shared memory limit");
+    return attributes;
+  });
+}
+
+template <auto Kernel, class... Arguments>
+void launch(const char* operation, const geometry& grid, const executor& where,
+            const Arguments&... arguments) {
+  if (grid.blocks == 0) return;
+  if (grid.blocks > INT_MAX) {
+    reject(operation, "this size and tiling need ", grid.blocks, " blocks; the limit is ", INT_MAX);
+  }
+  if (grid.shared_bytes > 0) {
+    const std::size_t needed = grid.shared_bytes + compiled<Kernel>(operation).sharedSizeBytes;
+    if (const std::size_t limit = facts(operation).shared_per_block; needed > limit) {
+      reject(operation, "this tiling needs ", needed,
+             " bytes of shared memory per block; the device has ", limit);
+    }
+  }
+  cudaLaunchAttribute cluster{};
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {.x = static_cast<unsigned>(grid.cluster), .y = 1, .z = 1};
+  const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(grid.blocks)),
+                                  .blockDim = dim3(static_cast<unsigned>(grid.threads)),
+                                  .dynamicSmemBytes = grid.shared_bytes,
+                                  .stream = where.stream(),
+                                  .attrs = &cluster,
+                                  .numAttrs = grid.cluster > 1 ? 1U : 0U};
+  check(cudaLaunchKernelEx(&config, Kernel, arguments...), operation, "launching the kernel");
+}
+
+/// The block's dynamic shared memory.
+template <class T>
+LANEWORK_DEVICE T* dynamic_shared() {
+  extern __shared__ __align__(128) unsigned char lanework_shared_bytes[];
+  return reinterpret_cast<T*>(lanework_shared_bytes);
+}
+
+}  // namespace lanework::detail
