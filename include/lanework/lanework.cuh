@@ -1,0 +1,10 @@
+// The whole library. Including only the headers you use compiles faster.
+#pragma once
+
+#include <lanework/block/reduce.cuh>
+#include <lanework/block/scan.cuh>
+#include <lanework/core.cuh>
+#include <lanework/reduce.cuh>
+#include <lanework/scan.cuh>
+#include <lanework/scatter.cuh>
+#include <lanework/transform.cuh>
