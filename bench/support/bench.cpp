@@ -1,0 +1,146 @@
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <lanework/core/device.cuh>
+#include <memory>
+#include <optional>
+#include <support/bench.cuh>
+#include <vector>
+
+namespace bench {
+namespace {
+
+constexpr int rounds = 15;
+
+template <class Handle>
+using owned = std::unique_ptr<std::remove_pointer_t<Handle>, cudaError_t (*)(Handle)>;
+
+owned<cudaEvent_t> make_event() {
+  cudaEvent_t event = nullptr;
+  cuda(cudaEventCreate(&event));
+  return {event, cudaEventDestroy};
+}
+
+/// Times one side of a contest.
+class stopwatch {
+ public:
+  stopwatch(call work, timing method, cudaStream_t stream)
+      : work_(std::move(work)),
+        stream_(stream),
+        calls_(method == timing::stream  ? 4
+               : method == timing::graph ? 100
+                                         : 1000) {
+    if (method != timing::graph) return;
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    for (int i = 0; i < calls_; ++i) work_();
+    cuda(cudaStreamEndCapture(stream, &graph));
+    cuda(cudaGraphInstantiate(&executable, graph));
+    cuda(cudaGraphDestroy(graph));
+    graph_.reset(executable);
+  }
+
+  /// Returns microseconds per call. An untimed run goes first, so that the GPU is busy at the start
+  /// and the cache holds this side's data.
+  double lap() {
+    run(1);
+    cuda(cudaEventRecord(start_.get(), stream_));
+    run(calls_);
+    cuda(cudaEventRecord(stop_.get(), stream_));
+    cuda(cudaEventSynchronize(stop_.get()));
+    float milliseconds = 0;
+    cuda(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()));
+    return laps_.emplace_back(1e3 * milliseconds / calls_);
+  }
+
+  double median() {
+    std::ranges::sort(laps_);
+    return laps_[laps_.size() / 2];
+  }
+
+ private:
+  void run(int calls) {
+    if (graph_) return cuda(cudaGraphLaunch(graph_.get(), stream_));
+    for (int i = 0; i < calls; ++i) work_();
+  }
+
+  call work_;
+  cudaStream_t stream_;
+  int calls_;
+  owned<cudaGraphExec_t> graph_{nullptr, cudaGraphExecDestroy};
+  owned<cudaEvent_t> start_ = make_event();
+  owned<cudaEvent_t> stop_ = make_event();
+  std::vector<double> laps_;
+};
+
+}  // namespace
+
+cudaStream_t context::stream() const {
+  static const auto* const shared = new lw::stream;
+  return shared->get();
+}
+
+void context::measure(const contest& entry) const {
+  entry.ours();
+  if (entry.peer) entry.peer();
+  cuda(cudaStreamSynchronize(stream()));
+  if (!entry.check()) return state_->SkipWithError("wrong result");
+
+  stopwatch ours(entry.ours, entry.method, stream());
+  std::optional<stopwatch> peer;
+  if (entry.peer) peer.emplace(entry.peer, entry.method, stream());
+  while (state_->KeepRunning()) {
+    state_->SetIterationTime(1e-6 * ours.lap());
+    if (peer) peer->lap();
+  }
+  state_->counters["ours_us"] = ours.median();
+  if (peer) {
+    state_->counters["peer_us"] = peer->median();
+    state_->counters["speedup"] = peer->median() / ours.median();
+  }
+  if (entry.bytes > 0) state_->counters["GB/s"] = 1e-3 * entry.bytes / ours.median();
+  if (entry.flops > 0) state_->counters["TFLOP/s"] = 1e-6 * entry.flops / ours.median();
+  state_->SetLabel(label_.empty() ? entry.peer_name : label_);
+}
+
+void add(const std::string& name, const std::function<void(context&)>& body,
+         const std::string& label) {
+  const auto run = [=](benchmark::State& state) {
+    context each(state, label);
+    body(each);
+  };
+  benchmark::RegisterBenchmark(name.c_str(), run)
+      ->Iterations(rounds)
+      ->UseManualTime()
+      ->Unit(benchmark::kMicrosecond);
+}
+
+call with_scratch(const std::function<cudaError_t(void*, std::size_t&)>& phase,
+                  cudaStream_t stream) {
+  std::size_t bytes = 0;
+  cuda(phase(nullptr, bytes));
+  const auto memory =
+      std::make_shared<lw::buffer<std::byte>>(std::max<std::size_t>(bytes, 1), stream);
+  return [=]() mutable { cuda(phase(memory->data(), bytes)); };
+}
+
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  if (!lw::has_device()) {
+    std::fputs("no CUDA device: the benchmarks need a GPU\n", stderr);
+    return 1;
+  }
+  // Keep the buffers' memory from one benchmark to the next.
+  cudaMemPool_t pool = nullptr;
+  std::uint64_t everything = UINT64_MAX;
+  bench::cuda(cudaDeviceGetDefaultMemPool(&pool, 0));
+  bench::cuda(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &everything));
+
+  bench::register_benchmarks();
+  benchmark::RunSpecifiedBenchmarks();
+}

@@ -1,0 +1,88 @@
+// The benchmark harness: checks a call, then times it in turns with its peer, by one method.
+//
+// Names under case/ are the recorded cases, sweep/ compares tilings, and more/ holds other shapes
+// and types.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+#include <functional>
+#include <lanework/core/buffer.cuh>
+#include <lanework/core/tiling.cuh>
+#include <string>
+
+namespace lw = lanework;
+
+namespace benchmark {
+class State;
+}
+
+namespace bench {
+
+using call = std::function<void()>;
+
+enum class timing : std::uint8_t {
+  stream,  ///< a few calls between two events: for kernels that dwarf their launch
+  graph,   ///< 100 calls captured in a graph and replayed
+  eager,   ///< 1000 plain calls, which counts the host's work
+};
+
+struct contest {
+  call ours;
+  std::string peer_name;
+  call peer;  ///< none where the peer is timed by the script of the same name in peers/
+  /// Runs after one call of each, before any is timed. Returns whether our result is right.
+  std::function<bool()> check;
+  double bytes = 0;  ///< that one call must move
+  double flops = 0;
+  timing method = timing::stream;
+};
+
+class context {
+ public:
+  context(benchmark::State& state, std::string label) : state_(&state), label_(std::move(label)) {}
+
+  /// All calls go to this stream.
+  [[nodiscard]] cudaStream_t stream() const;
+  /// Reports the median time of each side.
+  void measure(const contest& entry) const;
+
+ private:
+  benchmark::State* state_;
+  std::string label_;
+};
+
+/// `body` makes its data and calls `measure` once. The label is the peer's name by default.
+void add(const std::string& name, const std::function<void(context&)>& body,
+         const std::string& label = "");
+
+/// Each benchmark program defines this, and calls `add` and `sweep` from it.
+void register_benchmarks();
+
+template <int Threads, int Items>
+struct tile {
+  static constexpr lw::tiling value{.threads = Threads, .items = Items};
+};
+
+/// Adds `body(context, tile)` for each tile. The first is the default, and is marked.
+template <class Default, class... Others>
+void sweep(const std::string& name, const auto& body) {
+  const auto add_one = [&]<class Tile>(Tile each, const char* label) {
+    add(
+        lw::detail::text("sweep/", name, "/threads:", Tile::value.threads,
+                         "/items:", Tile::value.items),
+        [=](context& run) { body(run, each); }, label);
+  };
+  add_one(Default{}, "<- default");
+  (add_one(Others{}, " "), ...);
+}
+
+/// Throws on a CUDA error.
+inline void cuda(cudaError_t status) { lw::detail::check(status, "bench", "a CUDA call"); }
+
+/// Runs a two-phase CUB call, `phase(scratch, bytes)`, with its scratch set aside beforehand.
+call with_scratch(const std::function<cudaError_t(void*, std::size_t&)>& phase,
+                  cudaStream_t stream);
+
+}  // namespace bench

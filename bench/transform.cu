@@ -1,0 +1,99 @@
+#include <cub/device/device_transform.cuh>
+#include <lanework/transform.cuh>
+#include <support/data.cuh>
+
+namespace {
+
+constexpr std::size_t large = std::size_t{1} << 28;
+
+/// c = a + b, with each array that many items past an aligned address.
+template <class T, lw::tiling Tile = lw::tiling{}>
+void add(bench::context& run, std::size_t a_shift = 0, std::size_t b_shift = 0,
+         std::size_t c_shift = 0) {
+  cudaStream_t stream = run.stream();
+  const auto a = bench::generate<T>(a_shift + large, stream, bench::uniform<T>{1});
+  const auto b = bench::generate<T>(b_shift + large, stream, bench::uniform<T>{2});
+  lw::buffer<T> ours(c_shift + large, stream);
+  lw::buffer<T> theirs(c_shift + large, stream);
+  const auto inputs = cuda::std::tuple(a.data() + a_shift, b.data() + b_shift);
+  run.measure({
+      .ours = [&] { lw::add<Tile>(a.span(a_shift), b.span(b_shift), ours.span(c_shift), stream); },
+      .peer_name = "CUB DeviceTransform",
+      .peer =
+          [&] {
+            bench::cuda(cub::DeviceTransform::Transform(inputs, theirs.data() + c_shift, int{large},
+                                                        cuda::std::plus<T>{}, stream));
+          },
+      .check =
+          [&] {
+            return bench::agree(ours.data() + c_shift, theirs.data() + c_shift, large, stream);
+          },
+      .bytes = 3.0 * sizeof(T) * large,
+  });
+}
+
+struct biased {
+  const float *x, *bias;
+  std::size_t columns;
+
+  __device__ float operator()(std::size_t i) const { return x[i] + bias[i % columns]; }
+};
+
+void add_bias(bench::context& run, std::size_t columns) {
+  cudaStream_t stream = run.stream();
+  const std::size_t rows = large / columns;
+  const std::size_t size = rows * columns;
+  const auto x = bench::generate<float>(size, stream);
+  const auto bias = bench::generate<float>(columns, stream);
+  const auto wanted = bench::generate<float>(size, stream, biased{x.data(), bias.data(), columns});
+  lw::buffer<float> y(size, stream);
+  lw::buffer<float> copy(size, stream);
+  run.measure({
+      .ours =
+          [&] {
+            lw::add(lw::matrix(x, rows, columns), bias, lw::matrix(y, rows, columns), stream);
+          },
+      .peer_name = "copy ceiling",
+      .peer = bench::copy_ceiling(x.data(), copy.data(), 4 * size, stream),
+      .check = [&] { return bench::agree(y.data(), wanted.data(), size, stream); },
+      .bytes = 8.0 * size,
+  });
+}
+
+template <lw::tiling Tile>
+void copy(bench::context& run) {
+  cudaStream_t stream = run.stream();
+  const auto x = bench::generate<float>(large, stream);
+  lw::buffer<float> ours(large, stream);
+  lw::buffer<float> theirs(large, stream);
+  run.measure({
+      .ours = [&] { lw::copy<Tile>(x, ours, stream); },
+      .peer_name = "copy ceiling",
+      .peer = bench::copy_ceiling(x.data(), theirs.data(), 4 * large, stream),
+      .check = [&] { return bench::agree(ours.data(), x.data(), large, stream); },
+      .bytes = 8.0 * large,
+  });
+}
+
+using floats = lw::detail::array_view<float>;
+template <class Input>
+constexpr lw::tiling defaults = lw::detail::elementwise_tiling<lw::tiling{}, Input, floats>();
+template <class Input>
+using tuned = bench::tile<defaults<Input>.threads, defaults<Input>.items>;
+
+}  // namespace
+
+void bench::register_benchmarks() {
+  bench::add("case/add_f32_256m", [](context& run) { ::add<float>(run); });
+  bench::add("case/add_f32_256m_offset", [](context& run) { ::add<float>(run, 1, 1, 1); });
+  bench::add("more/add_f32_three_offsets", [](context& run) { ::add<float>(run, 1, 2, 3); });
+  bench::add("more/add_f16", [](context& run) { ::add<__half>(run); });
+  bench::add("more/add_u8", [](context& run) { ::add<std::uint8_t>(run); });
+  bench::add("more/bias_16384_columns", [](context& run) { add_bias(run, 16384); });
+  bench::add("more/bias_1001_columns", [](context& run) { add_bias(run, 1001); });
+  sweep<tuned<lw::detail::zip_view<floats, floats>>, tile<128, 4>, tile<256, 4>, tile<768, 4>,
+        tile<1024, 4>, tile<256, 16>, tile<1024, 8>>(
+      "add_f32", []<class Tile>(context& run, Tile) { ::add<float, Tile::value>(run); });
+  sweep<tuned<floats>, tile<128, 4>, tile<256, 4>, tile<512, 4>, tile<1024, 4>, tile<128, 8>,
+        tile<1024, 8>>("copy_f32", []<class Tile>(context& run, Tile) { copy<Tile::value>(run); });
+}
