@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "bench/results/h100.csv"
+PEERS = ROOT / "bench/peers"
 PAGE = ROOT / "docs/performance.md"
 TABLE = re.compile(r"(?<=<!-- results -->).*?(?=<!-- /results -->)", re.DOTALL)
 
@@ -23,22 +24,38 @@ class Row(NamedTuple):
     peer_us: str
 
 
+def output_of(*command: str | Path) -> str:
+    print("running", *command, file=sys.stderr)
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def python_peers(script: Path) -> dict[str, tuple[str, str]]:
+    """The peer and its time for each case, from a script that prints `case,peer,peer_us`."""
+    lines = output_of(sys.executable, script).splitlines()
+    return {case: (peer, peer_us) for case, peer, peer_us in csv.reader(lines)}
+
+
 def measure(program: Path) -> list[Row]:
-    """Runs one program's `case/NAME/...` benchmarks. Exits if any of them fails."""
-    print(f"running {program}", file=sys.stderr)
-    command = [str(program.resolve()), "--benchmark_filter=^case/", "--benchmark_format=json"]
-    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    """Runs one program's `case/NAME/...` benchmarks, then its Python peers. Exits if any fails."""
+    output = output_of(program.resolve(), "--benchmark_filter=^case/", "--benchmark_format=json")
     if not output.lstrip().startswith("{"):
         sys.exit(f"{program} measured nothing. {output.strip()}")
+    script = PEERS / f"{program.name.removeprefix('bench_')}.py"
+    peers = python_peers(script) if script.exists() else {}
 
     rows = []
     for run in json.loads(output)["benchmarks"]:
         if run.get("error_occurred"):
             sys.exit(f"{run['name']}: {run['error_message']}")
-        if not (run.get("ours_us") and run.get("peer_us") and run.get("label")):
-            sys.exit(f"{run['name']}: a case needs ours_us, peer_us and its peer's name as label")
         case = run["name"].split("/")[1]
-        rows.append(Row(case, f"{run['ours_us']:.3f}", run["label"], f"{run['peer_us']:.3f}"))
+        if run.get("peer_us") and run.get("label"):
+            peers[case] = (run["label"], f"{run['peer_us']:.3f}")
+        if not run.get("ours_us") or (case not in peers and not script.exists()):
+            sys.exit(f"{run['name']}: a case needs ours_us, and a named peer or one in {script}")
+        if case in peers:
+            rows.append(Row(case, f"{run['ours_us']:.3f}", *peers[case]))
+        else:
+            print(f"dropping {case}: {script.name} did not time its peer", file=sys.stderr)
     return rows
 
 

@@ -1,0 +1,19 @@
+"""PyTorch's times for the cases of bench/top_k.cu."""
+
+import timing
+
+
+def main() -> None:
+    torch = timing.require("torch")
+    events = timing.torch_events(torch)
+    torch.manual_seed(0)
+
+    array = torch.rand(1 << 26, device="cuda")
+    timing.report("top_k_64m", "PyTorch topk", lambda: torch.topk(array, 100), events)
+
+    rows = torch.rand(256, 131072, device="cuda")
+    timing.report("top_k_rows", "PyTorch topk", lambda: torch.topk(rows, 50), events)
+
+
+if __name__ == "__main__":
+    main()
