@@ -1,0 +1,69 @@
+// Sieves say which items of a view to `keep`, and the `value` to write for each.
+#pragma once
+
+#include <lanework/core.cuh>
+
+namespace lanework::detail {
+
+template <class Predicate>
+struct by_predicate {
+  Predicate predicate;
+
+  LANEWORK_DEVICE bool keep(const auto& item) const {
+    return static_cast<bool>(call(predicate, item));
+  }
+  LANEWORK_DEVICE static auto value(const auto& item) { return item; }
+};
+
+/// For zip(input, flags).
+struct by_flag {
+  LANEWORK_DEVICE static bool keep(const auto& item) {
+    return convert<bool>(cuda::std::get<1>(item));
+  }
+  LANEWORK_DEVICE static auto value(const auto& item) { return cuda::std::get<0>(item); }
+};
+
+template <class T>
+struct neighbours {
+  T previous, current;
+  bool is_first;
+};
+
+/// Each item of an arranged view, with the one before it.
+template <class Base>
+struct neighbours_view : adaptor<Base> {
+  void describe(operands& list) const { this->base.describe(list); }
+
+  [[nodiscard]] LANEWORK_DEVICE auto get(std::size_t i) const {
+    return neighbours<decltype(before(i))>{before(i), this->base.get(i), i == 0};
+  }
+  template <int N>
+  [[nodiscard]] LANEWORK_DEVICE auto load(std::size_t i) const {
+    const auto items = this->base.template load<N>(i);
+    return make_pack<N>([&](int k) {
+      return neighbours<decltype(before(i))>{k == 0 ? before(i) : items[k - 1], items[k],
+                                             k == 0 && i == 0};
+    });
+  }
+  [[nodiscard]] LANEWORK_DEVICE auto before(std::size_t i) const {
+    return this->base.get(greater<std::size_t>(i, 1) - 1);
+  }
+};
+
+template <class Base>
+neighbours_view<Base> with_neighbours(const Base& view) {
+  return {{{}, view}};
+}
+
+/// For a neighbours_view: the first item of each run of equal ones.
+template <class Equal>
+struct run_heads {
+  Equal equal;
+
+  LANEWORK_DEVICE bool keep(const auto& item) const {
+    return item.is_first || !equal(item.previous, item.current);
+  }
+  LANEWORK_DEVICE static auto value(const auto& item) { return item.current; }
+};
+
+}  // namespace lanework::detail
