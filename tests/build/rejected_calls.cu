@@ -15,4 +15,13 @@ void rejected_calls(lw::buffer<int>& x, lw::buffer<int>& total) {
 
   // error: output must be writable
   lw::inclusive_sum(x, cuda::std::span<const int>{});
+
+  // error: a pointer has no size
+  lw::sum(x.data(), total);
+
+  // error: minmax writes to zip(least, greatest)
+  lw::minmax(x, total);
+
+  // error: argmin and argmax of a map need its type
+  lw::argmax(lw::map(x, cuda::std::negate{}), total);
 }

@@ -35,7 +35,7 @@ void require_error(const std::string& words, const std::function<void()>& call,
 /// A device address that is never dereferenced, for checks that fail before any launch.
 template <class T>
 T* address(std::size_t items_in = 0) {
-  alignas(256) static T nowhere[4096];
+  alignas(256) static T nowhere[4096]{};
   return nowhere + items_in;
 }
 
