@@ -43,6 +43,19 @@ void check_holds(const char* operation, const char* role, std::size_t size) {
   }
 }
 
+/// A tile of runs compares its first key with the last of the tile before, which may have been
+/// written by then. So a key array may be overwritten only by plain copies of its own items.
+template <class Keys, class Output>
+void check_key_overlap(const char* operation, const operands& keys, const operands& outputs) {
+  constexpr bool copies = std::is_same_v<value_t<view_t<Keys>>, value_t<view_t<Output>>>;
+  for (const operand& output : outputs) {
+    for (const operand& key : keys) {
+      if (copies && key.number == output.number) continue;
+      check_overlap(operation, {key}, {output}, in_place::forbidden);
+    }
+  }
+}
+
 /// Where the count goes. It may be a device scalar of the inputs, such as the count of a `take`:
 /// the last tile writes it, when the others have read all they need.
 template <class Count>

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <lanework/scan/kernel.cuh>
+#include <lanework/select/run_scan.cuh>
 #include <lanework/select/warp_list.cuh>
 
 namespace lanework::detail {
@@ -33,6 +34,7 @@ struct tiled_input {
 
   struct share {
     run items;       ///< this warp's
+    int warps;       ///< of this block that hold items
     unsigned tiles;  ///< that hold items, and at least 1
   };
 
@@ -41,13 +43,16 @@ struct tiled_input {
   [[nodiscard]] LANEWORK_DEVICE share start() const {
     const std::size_t size = view.limit(capacity);
     const int warp_items = warp_size * plan.items;
+    const int tile_size = Threads * plan.items;
     const auto warp_run = [&](std::size_t tile) {
       const std::size_t first = (tile * (Threads / warp_size) + warp_index()) * warp_items;
       return run{first, count_within(size, first, warp_items), size};
     };
     prefetch_run(view, warp_run(std::size_t{blockIdx.x} + plan.prefetch_tiles));
-    const std::size_t tiles = size == capacity ? plan.tiles : ceil_div(size, Threads * plan.items);
-    return {warp_run(blockIdx.x), greater(static_cast<unsigned>(tiles), 1U)};
+    const std::size_t tiles = size == capacity ? plan.tiles : ceil_div(size, tile_size);
+    const int in_tile = count_within(size, std::size_t{blockIdx.x} * tile_size, tile_size);
+    return {warp_run(blockIdx.x), (in_tile + warp_items - 1) / warp_items,
+            greater(static_cast<unsigned>(tiles), 1U)};
   }
 };
 
@@ -63,7 +68,9 @@ void select_kernel(tiled_input<In> in, Sieve sieve, Out out, Rest rest, Count* c
                    look_back<std::size_t> chain) {
   using T = value_t<Out>;
   constexpr bool has_rest = !std::is_same_v<Rest, no_rest>;
-  const auto [items, tiles] = in.template start<Threads>();
+  const auto share = in.template start<Threads>();
+  const run& items = share.items;
+  const unsigned tiles = share.tiles;
   if (blockIdx.x >= tiles) return;
 
   // Kept items fill the warp's room from the front, and the rest from the back.
@@ -93,7 +100,7 @@ void select_kernel(tiled_input<In> in, Sieve sieve, Out out, Rest rest, Count* c
 
   // Count what the warps and the tiles before this one have kept.
   const cuda::std::plus<> plus;
-  const auto warps = scan_threads<Threads>(lane_index() == 0 ? kept : 0, plus);
+  const auto warps = scan_warps<Threads>(kept, plus);
   const auto earlier = chain.template prefix<Threads>(tiles, warps.total, plus);
   const std::size_t before_tile = blockIdx.x == 0 ? 0 : earlier.before;
   const std::size_t before = before_tile + (warps.inclusive - kept);
@@ -115,7 +122,7 @@ void run_select(const char* operation, const In& in, std::size_t size, const Sie
   constexpr std::size_t staged = sizeof(value_t<Out>);
   static_assert(staged <= 1024, "lanework: items may have up to 1024 bytes");
   constexpr tiling tile = or_default<Asked>(tuned_list_tile(staged));
-  constexpr int n = pack_size(std::max(In::widest, staged), pack_size(staged));
+  constexpr int n = pack_size(std::max(In::widest, staged));
   const scan_plan plan = plan_scan(size, tile, staged, In::bytes, 256, facts(operation));
   const geometry grid{.blocks = plan.tiles,
                       .threads = tile.threads,

@@ -29,10 +29,15 @@ struct neighbours {
   bool is_first;
 };
 
-/// Each item of an arranged view, with the one before it.
+/// Each item of a view, with the one before it.
 template <class Base>
 struct neighbours_view : adaptor<Base> {
   void describe(operands& list) const { this->base.describe(list); }
+  template <int Rank>
+  [[nodiscard]] auto arranged(const walk& path) const {
+    const auto items = this->base.template arranged<Rank>(path);
+    return neighbours_view<std::remove_const_t<decltype(items)>>{{{}, items}};
+  }
 
   [[nodiscard]] LANEWORK_DEVICE auto get(std::size_t i) const {
     return neighbours<decltype(before(i))>{before(i), this->base.get(i), i == 0};
@@ -50,9 +55,9 @@ struct neighbours_view : adaptor<Base> {
   }
 };
 
-template <class Base>
-neighbours_view<Base> with_neighbours(const Base& view) {
-  return {{{}, view}};
+template <class Data>
+neighbours_view<view_t<Data>> with_neighbours(Data&& data) {
+  return {{{}, as_view(data)}};
 }
 
 /// For a neighbours_view: the first item of each run of equal ones.
