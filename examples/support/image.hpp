@@ -26,6 +26,7 @@ struct image {
 };
 
 /// Reads a PNG, JPEG, BMP, binary PGM or PPM, or whatever else stb knows, as 8-bit grey.
+/// Debian 12's stb misreads a PGM or PPM that has 16 bits or is cut short.
 inline image read_grey(const std::string& path) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
                                                              std::fclose);
@@ -38,6 +39,7 @@ inline image read_grey(const std::string& path) {
     throw std::runtime_error("cannot read " + path + " as an image: " + stbi_failure_reason());
   }
   const std::size_t size = static_cast<std::size_t>(width) * height;
+  if (size == 0) throw std::runtime_error(path + " has no pixels");
   return {.width = width, .height = height, .pixels = {pixels.get(), pixels.get() + size}};
 }
 
