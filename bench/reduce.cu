@@ -164,19 +164,9 @@ void bench::register_benchmarks() {
     add(lw::detail::text("more/sum_", columns, "_columns"),
         [=](context& run) { sum_along(run, columns, 0); });
   }
-  sweep<tuned, tile<128, 16>, tile<256, 16>, tile<512, 8>, tile<1024, 8>, tile<1024, 16>,
-        tile<256, 32>>("sum_f32_256m",
-                       []<class Tile>(context& run, Tile) { sum<Tile::value>(run, large); });
-  sweep<tuned, tile<128, 16>, tile<256, 16>, tile<512, 8>, tile<1024, 8>, tile<1024, 16>,
-        tile<256, 32>>("sum_f32_1m", []<class Tile>(context& run, Tile) {
-    sum<Tile::value>(run, 1 << 20, timing::graph);
-  });
-  sweep<tuned, tile<128, 16>, tile<256, 16>, tile<512, 8>, tile<1024, 8>, tile<1024, 16>,
-        tile<256, 32>>("sum_f32_64k", []<class Tile>(context& run, Tile) {
-    sum<Tile::value>(run, 1 << 16, timing::graph);
-  });
-  sweep<tuned, tile<256, 16>, tile<256, 32>>(
-      "sum_rows", []<class Tile>(context& run, Tile) { sum_along<Tile::value>(run, 16384, 1); });
-  sweep<tuned, tile<256, 16>, tile<256, 32>>(
-      "sum_columns", []<class Tile>(context& run, Tile) { sum_along<Tile::value>(run, 16384, 0); });
+  sweep<tuned, tile<128, 16>, tile<256, 16>, tile<512, 8>, tile<1024, 16>>(
+      "sum_f32_256m", []<class Tile>(context& run, Tile) { sum<Tile::value>(run, large); });
+  sweep<tuned, tile<128, 16>, tile<256, 16>, tile<512, 8>, tile<1024, 16>>(
+      "sum_f32_1m",
+      []<class Tile>(context& run, Tile) { sum<Tile::value>(run, 1 << 20, timing::graph); });
 }

@@ -83,12 +83,7 @@ void bench::register_benchmarks() {
   add("more/scan_f64", [](context& run) { scan<double>(run, large); });
   add("more/scan_rows_of_1001", [](context& run) { scan_rows(run, 1001); });
   // With items of 0, the tile is sized at run time to the input and the device.
-  sweep<tile<256, 0>, tile<128, 0>, tile<512, 0>, tile<256, 20>, tile<256, 36>, tile<256, 52>,
-        tile<128, 140>, tile<128, 108>, tile<384, 44>>(
+  sweep<tile<256, 0>, tile<128, 0>, tile<512, 0>, tile<256, 36>, tile<256, 52>>(
       "scan_f32_256m",
       []<class Tile>(context& run, Tile) { scan<float, Tile::value>(run, large); });
-  sweep<tile<256, 0>, tile<128, 0>, tile<512, 0>, tile<256, 4>, tile<256, 20>, tile<512, 4>,
-        tile<128, 20>, tile<256, 36>>("scan_f32_64k", []<class Tile>(context& run, Tile) {
-    scan<float, Tile::value>(run, 1 << 16, timing::graph);
-  });
 }

@@ -91,9 +91,9 @@ void bench::register_benchmarks() {
   bench::add("more/add_u8", [](context& run) { ::add<std::uint8_t>(run); });
   bench::add("more/bias_16384_columns", [](context& run) { add_bias(run, 16384); });
   bench::add("more/bias_1001_columns", [](context& run) { add_bias(run, 1001); });
-  sweep<tuned<lw::detail::zip_view<floats, floats>>, tile<128, 4>, tile<256, 4>, tile<768, 4>,
-        tile<1024, 4>, tile<256, 16>, tile<1024, 8>>(
-      "add_f32", []<class Tile>(context& run, Tile) { ::add<float, Tile::value>(run); });
-  sweep<tuned<floats>, tile<128, 4>, tile<256, 4>, tile<512, 4>, tile<1024, 4>, tile<128, 8>,
-        tile<1024, 8>>("copy_f32", []<class Tile>(context& run, Tile) { copy<Tile::value>(run); });
+  sweep<tuned<lw::detail::zip_view<floats, floats>>, tile<128, 4>, tile<256, 4>, tile<1024, 4>,
+        tile<256, 16>>("add_f32",
+                       []<class Tile>(context& run, Tile) { ::add<float, Tile::value>(run); });
+  sweep<tuned<floats>, tile<128, 4>, tile<1024, 4>, tile<512, 8>>(
+      "copy_f32", []<class Tile>(context& run, Tile) { copy<Tile::value>(run); });
 }

@@ -33,20 +33,29 @@ TEMPLATE_TEST_CASE("inclusive sums of integers and structs, forwards and in reve
                    test::record<40>) {
   test::ordeal(
       [](test::trial& t) {
+        // A tiling makes even a small input take the path through shared memory.
+        constexpr lw::tiling staged{.threads = sizeof(TestType) > 64 ? 128 : 256};
         const auto x = t.input<TestType>(t.size());
         const auto forwards = t.output<TestType>(t.size());
         const auto backwards = t.output<TestType>(t.size());
+        const auto staged_forwards = t.output<TestType>(t.size());
+        const auto staged_backwards = t.output<TestType>(t.size());
         t.run(
             [&](cudaStream_t stream) {
               lw::inclusive_sum(x.span(), forwards.span(), stream);
               lw::inclusive_sum(x.span(), backwards.span(), {.reverse = true}, stream);
+              lw::inclusive_sum<staged>(x.span(), staged_forwards.span(), stream);
+              lw::inclusive_sum<staged>(x.span(), staged_backwards.span(), {.reverse = true},
+                                        stream);
             },
             [&] {
               std::vector wanted(x.host().begin(), x.host().end());
               std::partial_sum(x.host().begin(), x.host().end(), wanted.begin());
               test::require_equal(forwards.host(), wanted);
+              test::require_equal(staged_forwards.host(), wanted);
               std::partial_sum(x.host().rbegin(), x.host().rend(), wanted.rbegin());
               test::require_equal(backwards.host(), wanted);
+              test::require_equal(staged_backwards.host(), wanted);
             });
       },
       4'000'000 / sizeof(TestType));
@@ -57,22 +66,25 @@ TEMPLATE_TEST_CASE("exclusive sums of floats, in place", "", __half, __nv_bfloat
   test::ordeal(
       [](test::trial& t) {
         const auto x = t.input_output<TestType>(t.size());
-        t.run([&](cudaStream_t stream) { lw::exclusive_sum(x.span(), x.span(), stream); },
-              [&] {
-                // An item passes through a thread's run of at most 24, and trees of 8 and 3 x 6
-                // levels.
-                long double sum = 0;
-                long double error = 0;
-                test::require_close(
-                    x.host(), test::tabulate(t.size(), [&](std::size_t i) {
-                      const test::bounded wanted{
-                          sum,
-                          error + test::roundoff<TestType> * (std::abs(sum) + error + 0x1p-14)};
-                      sum += test::exact(x.before()[i]);
-                      error += 50 * test::roundoff<wide> * std::abs(test::exact(x.before()[i]));
-                      return wanted;
-                    }));
-              });
+        t.run(
+            [&](cudaStream_t stream) {
+              if (t.size() % 2 == 0) return lw::exclusive_sum(x.span(), x.span(), stream);
+              lw::exclusive_sum<lw::tiling{.threads = 256}>(x.span(), x.span(), stream);
+            },
+            [&] {
+              // An item passes through a thread's run of at most 24, and trees of 8 and 3 x 6
+              // levels.
+              long double sum = 0;
+              long double error = 0;
+              test::require_close(
+                  x.host(), test::tabulate(t.size(), [&](std::size_t i) {
+                    const test::bounded wanted{
+                        sum, error + test::roundoff<TestType> * (std::abs(sum) + error + 0x1p-14)};
+                    sum += test::exact(x.before()[i]);
+                    error += 50 * test::roundoff<wide> * std::abs(test::exact(x.before()[i]));
+                    return wanted;
+                  }));
+            });
       },
       300'000);
 }
@@ -129,7 +141,7 @@ TEST_CASE("chunks chain through one device scalar, up to a count on the device")
               test::require_equal(carry.host(), {running});
             });
       },
-      500'000);
+      3'000'000);
 }
 
 TEST_CASE("an operator sees only real neighbours, through four levels of look-back") {

@@ -125,13 +125,13 @@ TEST_CASE("reduction plans fill the GPU and bound their scratch") {
     const std::size_t length = rng.extent(1 << 28);
     const std::size_t kept = lw::detail::ceil_div(1 << 28, length);
     CAPTURE(length);
-    const auto rows = lw::detail::plan_rows(kept, length, {512, 16}, 8, device);
-    REQUIRE(rows.blocks(512) >= 4 * 132);
-    REQUIRE((rows.parts == 1 || kept * rows.parts * 8 <= lw::detail::mailbox_bytes));
-    const auto columns = lw::detail::plan_columns(1, length, kept, {512, 16}, 4, 128, device);
+    const auto rows = lw::detail::plan_rows(kept, length, {512, 16}, 32, 32, device);
+    REQUIRE(rows.blocks() >= 4 * 132);
+    REQUIRE((rows.parts == 1 || kept * rows.parts * 32 <= lw::detail::mailbox_bytes));
+    const auto columns = lw::detail::plan_columns(kept, length, kept, {512, 16}, 4, 128, device);
     REQUIRE(std::size_t{columns.strips} * columns.across * 4 >= kept);
     REQUIRE(columns.across * columns.layers <= 512);
-    REQUIRE(columns.strips * columns.parts >= 4 * 132);
+    REQUIRE(columns.strips * columns.parts >= 2 * 132);
     REQUIRE((columns.parts == 1 || columns.parts * 100 < length));
   }
 }

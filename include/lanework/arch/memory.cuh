@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <lanework/core/config.cuh>
+#include <type_traits>
 
 namespace lanework::detail {
 
@@ -26,16 +27,34 @@ LANEWORK_DEVICE void store_relaxed(std::uint64_t* address, std::uint64_t word) {
                : "memory");
 }
 
-/// Starts copying 16 aligned bytes from global to shared memory, without using registers from
-/// sm_80.
-LANEWORK_DEVICE void copy_16_async(void* shared, const void* global) {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(
-                   static_cast<std::uint32_t>(__cvta_generic_to_shared(shared))),
-               "l"(__cvta_generic_to_global(global))
+/// Adds 1 and returns the old value. Unlike after atomicAdd, which the compiler merges across the
+/// warp, the thread runs on until it uses the result.
+LANEWORK_DEVICE unsigned fetch_and_increment(unsigned* address) {
+  unsigned old = 0;
+  asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], 0xfffffffe;"
+               : "=r"(old)
+               : "l"(__cvta_generic_to_global(address))
                : "memory");
+  return old;
+}
+
+/// Starts copying 4, 8 or 16 aligned bytes from global to shared memory, without using registers
+/// from sm_80.
+template <int Bytes>
+LANEWORK_DEVICE void copy_async(void* shared, const void* global) {
+#if __CUDA_ARCH__ >= 800
+  const auto to = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
+  const auto from = __cvta_generic_to_global(global);
+  if constexpr (Bytes == 16) {  // the only size that can bypass L1
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(Bytes)
+                 : "memory");
+  }
 #else
-  *static_cast<uint4*>(shared) = *static_cast<const uint4*>(global);
+  using word =
+      std::conditional_t<Bytes == 16, uint4, std::conditional_t<Bytes == 8, uint2, unsigned>>;
+  *static_cast<word*>(shared) = *static_cast<const word*>(global);
 #endif
 }
 

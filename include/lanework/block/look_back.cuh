@@ -7,6 +7,7 @@
 // and no tile waits for another's look-back, so delays do not pile up.
 #pragma once
 
+#include <climits>
 #include <lanework/block/signal.cuh>
 #include <lanework/block/warp.cuh>
 #include <lanework/core/scratch.cuh>
@@ -18,7 +19,7 @@ class look_back {
  public:
   /// The scratch that `tiles` tiles need, to be taken as scratch::contents::signals.
   static constexpr std::size_t bytes(std::size_t tiles) {
-    return tiles <= 1 ? 0 : (1 + level_start(tiles, levels(tiles))) * sizeof(slot);
+    return tiles <= 1 ? 0 : slots(tiles) * sizeof(slot);
   }
 
   look_back(const scratch& memory, std::size_t tiles)
@@ -29,22 +30,23 @@ class look_back {
   /// What `prefix` returns. Hand it to `finish` as the kernel's last step.
   struct result {
     T before;  ///< unspecified in tile 0
-    unsigned arrivals;
+    unsigned arrived_before;
   };
 
   /// Called once by all threads of each of the first `tiles` blocks, with the block's total.
   template <int Threads, class Op>
   LANEWORK_DEVICE result prefix(unsigned tiles, const T& total, const Op& op) const {
-    if (tiles == 1) return {total, 0};
+    if (tiles == 1) return {total, UINT_MAX};
     __shared__ shared_items<T, most_levels> from_level;
     const unsigned tile = blockIdx.x;
     const unsigned lane = lane_index();
     const bool awaited = tile + 1 < tiles;
     if (threadIdx.x == 0 && awaited) at(0, tile).send(total);
 
-    const int depth = levels(tiles);
-    for (int level = warp_index(); level < depth; level += Threads / warp_size) {
+#pragma unroll 1
+    for (int level = warp_index(); level < most_levels; level += Threads / warp_size) {
       const unsigned node = tile >> (5 * level);
+      if (node == 0) break;
       const unsigned digit = node % 32;
       const bool closes = awaited && __ffs(static_cast<int>(tile + 1)) > 5 * (level + 1);
       const unsigned needed = closes ? 32 : digit;
@@ -56,11 +58,13 @@ class look_back {
     }
     __syncthreads();
 
-    result found{total, 0};
-    if (wipe_ && threadIdx.x == 0) found.arrivals = atomicAdd(counter(), 1) + 1;
+    result found{total, UINT_MAX};
+    if (wipe_ && threadIdx.x == 0) found.arrived_before = fetch_and_increment(counter());
     bool any = false;
-    for (int level = 0; level < depth; ++level) {  // small totals first, to round least
-      if ((tile >> (5 * level)) % 32 == 0) continue;
+#pragma unroll 1
+    for (unsigned level = 0, node = tile; node > 0;
+         ++level, node /= 32) {  // small totals first, to round least
+      if (node % 32 == 0) continue;
       found.before = any ? combine(op, from_level[level], found.before) : from_level[level];
       any = true;
     }
@@ -70,31 +74,23 @@ class look_back {
   /// The last block to have read its prefix wipes a mailbox for the next kernel. Every signal that
   /// was sent has been received by then, so none can land after the wipe.
   LANEWORK_DEVICE void finish(unsigned tiles, const result& found) const {
-    if (warp_index() != 0 || shuffle(found.arrivals, 0) != tiles) return;
-    const std::size_t size = 1 + level_start(capacity_, levels(capacity_));
-    for (std::size_t i = lane_index(); i < size; i += warp_size) slots_[i].clear();
+    if (warp_index() != 0 || shuffle(found.arrived_before, 0) != tiles - 1) return;
+#pragma unroll 1
+    for (unsigned i = lane_index(); i < slots(capacity_); i += warp_size) slots_[i].clear();
   }
 
  private:
   static constexpr int most_levels = 7;  // for 2^31 tiles
 
-  // A sector each: L2 serialises a sector's writes with the reads of those who are polling it.
-  struct alignas(32) slot : signal<T> {};
+  using slot = signal<T>;
 
-  LANEWORK_HOST_DEVICE static constexpr int levels(std::size_t tiles) {
-    int count = 1;
-    while ((tiles - 1) >> (5 * count) != 0) ++count;
-    return count;
+  // The counter comes first, then the levels from the top. Those above a level fit in a sixteenth
+  // of its size.
+  LANEWORK_HOST_DEVICE static constexpr std::size_t slots(std::size_t tiles) {
+    return 1 + tiles / 16 + tiles;
   }
-
-  LANEWORK_HOST_DEVICE static constexpr std::size_t level_start(std::size_t tiles, int level) {
-    std::size_t start = 0;
-    for (int below = 0; below < level; ++below) start += tiles >> (5 * below);
-    return start;
-  }
-
   [[nodiscard]] LANEWORK_DEVICE slot& at(int level, unsigned node) const {
-    return slots_[1 + level_start(capacity_, level) + node];
+    return slots_[1 + (capacity_ / 16 >> (5 * level)) + node];
   }
   [[nodiscard]] LANEWORK_DEVICE unsigned* counter() const {
     return reinterpret_cast<unsigned*>(slots_);

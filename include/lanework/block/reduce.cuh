@@ -6,15 +6,15 @@
 namespace lanework {
 namespace detail {
 
-/// Leaves the result in thread 0. Another call must wait for a barrier.
+/// Leaves the result in thread 0. Warps wholly past `valid` need not exist. Another call must wait
+/// for a barrier.
 template <int Threads, class T, class Op>
 LANEWORK_DEVICE T reduce_threads(T value, const Op& op, int valid = Threads) {
   static_assert(Threads > 0 && Threads <= 1024 && Threads % warp_size == 0,
                 "lanework: a block's threads must be a multiple of 32, up to 1024");
   constexpr int warps = Threads / warp_size;
   const int warp = warp_index();
-  value =
-      reduce_lanes(value, op, warp_size, valid == Threads ? warp_size : valid - warp * warp_size);
+  value = reduce_lanes(value, op, warp_size, valid - warp * warp_size);
   if constexpr (warps > 1) {
     __shared__ shared_items<T, warps> totals;
     if (lane_index() == 0) totals[warp] = value;

@@ -9,8 +9,10 @@ namespace lanework::detail {
 
 /// A slot that starts as zeros and is written once. Every 8-byte word carries 4 bytes of the value
 /// and its own ready flag, so a value of any size needs no fence and arrives in one trip to L2.
-template <class T>
-struct signal {
+/// By default slots do not share a sector, whose writes L2 would serialise with the reads of those
+/// polling it.
+template <class T, std::size_t Spacing = 32>
+struct alignas(Spacing) signal {
   static constexpr int count = words<T>::count;
   static constexpr std::uint64_t ready = std::uint64_t{1} << 32;
 

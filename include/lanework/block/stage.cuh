@@ -45,21 +45,30 @@ LANEWORK_DEVICE void fetch_in_batches(int begin, int end, const Fetch& fetch, co
   for (; i < end; i += stride) keep(i, fetch(i));
 }
 
+template <class View, class T>
+concept array_of = requires(const View& view) {
+  { view.address(0) } -> std::convertible_to<const T*>;
+};
+
 /// Converts the run to T in `shared`, which is 16-byte aligned. `aligned` says that the view's
-/// packs of N align. The warp is synchronised on return.
-template <int N, class View, class T>
-LANEWORK_DEVICE void stage_in(const View& view, const run& items, bool aligned, T* shared) {
+/// packs of N align. Where it can, it calls `meanwhile()` with the loads in flight, and otherwise
+/// after them. The warp is synchronised on return.
+template <int N, class View, class T, class Meanwhile>
+LANEWORK_DEVICE void stage_in(const View& view, const run& items, bool aligned, T* shared,
+                              const Meanwhile& meanwhile) {
   constexpr int batch = sizeof(T) <= 16 && View::bytes <= 32 ? 8 : 1;
-  constexpr bool verbatim = N * sizeof(T) == 16 && (std::is_same_v<View, array_view<T>> ||
-                                                    std::is_same_v<View, array_view<const T>>);
-  const int packed = items.in_packs<N>(aligned);
-  const bool direct = verbatim && !items.backwards;
-  if constexpr (verbatim) {
-    for (int i = N * lane_index(); direct && i < packed; i += N * warp_size) {
-      copy_16_async(shared + i, view.data + items.first + i);
+  constexpr bool copies_packs = array_of<View, T> && N * sizeof(T) == 16;
+  constexpr bool copies_items =
+      array_of<View, T> && sizeof(T) == alignof(T) && sizeof(T) >= 4 && sizeof(T) <= 16;
+
+  int packed = items.in_packs<N>(aligned);
+  if constexpr (copies_packs) {  // an asynchronous copy needs no registers, so all are in flight
+    if (items.backwards || view.repeats()) packed = 0;
+#pragma unroll 1
+    for (int i = N * lane_index(); i < packed; i += N * warp_size) {
+      copy_async<16>(shared + i, view.address(items.first + i));
     }
-  }
-  if (!direct) {
+  } else {
     fetch_in_batches<N, (batch + 1) / 2>(
         0, packed, [&](int i) { return view.template load<N>(items.position(i, N)); },
         [&](int i, const auto& loaded) {
@@ -67,11 +76,26 @@ LANEWORK_DEVICE void stage_in(const View& view, const run& items, bool aligned, 
                      items.oriented(make_pack<N>([&](int k) { return convert<T>(loaded[k]); })));
         });
   }
-  fetch_in_batches<1, batch>(
-      packed, items.count, [&](int i) { return view.get(items.position(i)); },
-      [&](int i, const auto& item) { shared[i] = convert<T>(item); });
-  if constexpr (verbatim) wait_for_copies();
+  if (packed < items.count) {
+    if constexpr (copies_items) {
+#pragma unroll 4
+      for (int i = packed + lane_index(); i < items.count; i += warp_size) {
+        copy_async<sizeof(T)>(shared + i, view.address(items.position(i)));
+      }
+    } else {
+      fetch_in_batches<1, batch>(
+          packed, items.count, [&](int i) { return view.get(items.position(i)); },
+          [&](int i, const auto& item) { shared[i] = convert<T>(item); });
+    }
+  }
+  meanwhile();
+  if constexpr (copies_packs || copies_items) wait_for_copies();
   __syncwarp();
+}
+
+template <int N, class View, class T>
+LANEWORK_DEVICE void stage_in(const View& view, const run& items, bool aligned, T* shared) {
+  stage_in<N>(view, items, aligned, shared, [] {});
 }
 
 /// The reverse of `stage_in`. It first synchronises the warp.
@@ -79,14 +103,20 @@ template <int N, class View, class T>
 LANEWORK_DEVICE void stage_out(const View& view, const run& items, bool aligned, const T* shared) {
   __syncwarp();
   const int packed = items.in_packs<N>(aligned);
-#pragma unroll 4
-  for (int i = N * lane_index(); i < packed; i += N * warp_size) {
-    view.store(items.position(i, N), items.oriented(load_pack<N>(shared + i)));
+  const auto from_packs = [&](int i) { return load_pack<N>(shared + i); };
+  if (items.backwards) {
+    fetch_in_batches<N, 1>(0, packed, from_packs, [&](int i, const auto& staged) {
+      view.store(items.position(i, N), items.oriented(staged));
+    });
+  } else {
+    fetch_in_batches<N, sizeof(T) <= 16 ? 3 : 1>(
+        0, packed, from_packs,
+        [&](int i, const auto& staged) { view.store(items.first + i, staged); });
   }
-#pragma unroll 2
-  for (int i = packed + lane_index(); i < items.count; i += warp_size) {
-    view.set(items.position(i), shared[i]);
-  }
+  if (packed == items.count) return;
+  fetch_in_batches<1, sizeof(T) <= 16 ? 4 : 1>(
+      packed, items.count, [&](int i) { return shared[i]; },
+      [&](int i, const T& item) { view.set(items.position(i), item); });
 }
 
 /// Starts fetching the run into L2, a cache line per lane at a time.
@@ -107,12 +137,16 @@ template <bool Update, class T, class F>
 LANEWORK_DEVICE void for_each_staged(T* shared, int count, const F& f) {
   constexpr int n = pack_size(sizeof(T));
   int i = 0;
-#pragma unroll 2
-  for (; i + n <= count; i += n) {
-    auto items = load_pack<n>(shared + i);
+  if (count >= n) {
+    auto next = load_pack<n>(shared);  // a pack ahead, to hide the latency of shared memory
+#pragma unroll 1
+    for (; i + n <= count; i += n) {
+      auto items = next;
+      if (i + 2 * n <= count) next = load_pack<n>(shared + i + n);
 #pragma unroll
-    for (int k = 0; k < n; ++k) f(items[k]);
-    if constexpr (Update) store_pack(shared + i, items);
+      for (int k = 0; k < n; ++k) f(items[k]);
+      if constexpr (Update) store_pack(shared + i, items);
+    }
   }
   if constexpr (n > 1) {
 #pragma unroll 1

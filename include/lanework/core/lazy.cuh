@@ -38,6 +38,8 @@ struct adaptor : view_base {
 
 template <class Base, class F>
 struct map_view : adaptor<Base> {
+  static constexpr bool flattens = Base::flattens;
+
   F f;
 
   void describe(operands& list) const {
@@ -48,6 +50,9 @@ struct map_view : adaptor<Base> {
   [[nodiscard]] auto arranged(const walk& path) const {
     const auto items = this->base.template arranged<Rank>(path);
     return map_view<std::remove_const_t<decltype(items)>, F>{{{}, items}, f};
+  }
+  [[nodiscard]] auto flat() const {
+    return map_view<decltype(this->base.flat()), F>{{{}, this->base.flat()}, f};
   }
 
   [[nodiscard]] LANEWORK_DEVICE auto get(std::size_t i) const { return call(f, this->base.get(i)); }

@@ -60,7 +60,7 @@ struct words {
     return result;
   }
   [[nodiscard]] LANEWORK_DEVICE T value() const {
-    alignas(T) alignas(Word) unsigned char bytes[sizeof(T)];
+    alignas(greater(alignof(T), alignof(Word))) unsigned char bytes[sizeof(T)];
     memcpy(bytes, word, sizeof(T));
     return *reinterpret_cast<const T*>(bytes);
   }
@@ -71,8 +71,9 @@ template <int N, class T>
 LANEWORK_DEVICE pack<T, N> load_pack(const T* from) {
   using word = word_t<access_bytes(N * sizeof(T))>;
   words<pack<T, N>, word> raw;
+  const auto* source = static_cast<const word*>(__builtin_assume_aligned(from, sizeof(word)));
 #pragma unroll
-  for (int w = 0; w < raw.count; ++w) raw.word[w] = reinterpret_cast<const word*>(from)[w];
+  for (int w = 0; w < raw.count; ++w) raw.word[w] = source[w];
   return raw.value();
 }
 
@@ -80,8 +81,9 @@ template <class T, int N>
 LANEWORK_DEVICE void store_pack(T* to, const pack<T, N>& items) {
   using word = word_t<access_bytes(N * sizeof(T))>;
   const auto raw = words<pack<T, N>, word>::of(items);
+  auto* target = static_cast<word*>(__builtin_assume_aligned(to, sizeof(word)));
 #pragma unroll
-  for (int w = 0; w < raw.count; ++w) reinterpret_cast<word*>(to)[w] = raw.word[w];
+  for (int w = 0; w < raw.count; ++w) target[w] = raw.word[w];
 }
 
 /// Whether all arranged arrays can move packs of `n` at positions first, first + n, and so on.

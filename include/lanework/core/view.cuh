@@ -7,6 +7,8 @@
 //   load<N>(i), store(i, pack)  N items at once, where `packs_align` says so
 //   limit(size)                 the size, shortened by any `take`
 //   prefetch(i)                 starts moving item i into the L2 cache
+//
+// A view that is just one array also has `address(i)`, and `repeats()` if its packs are one item.
 #pragma once
 
 #include <cuda/std/mdspan>
@@ -25,6 +27,7 @@ struct view_base {
   static constexpr std::size_t bytes = 0;   ///< of memory per position, over all arrays
   static constexpr std::size_t widest = 0;  ///< bytes of the widest array's item
   static constexpr bool writable = false;
+  static constexpr bool flattens = false;  ///< `flat()` gives its items as they lie, row-major
 
   [[nodiscard]] LANEWORK_DEVICE static std::size_t limit(std::size_t size) { return size; }
   LANEWORK_DEVICE static void prefetch(std::size_t /*position*/) {}
@@ -63,6 +66,13 @@ struct strided_view : view_base {
     base.store(offset(i), items);
   }
   LANEWORK_DEVICE void prefetch(std::size_t i) const { base.prefetch(offset(i)); }
+
+  [[nodiscard]] LANEWORK_DEVICE auto* address(std::size_t i) const
+    requires(bytes > 0)
+  {
+    return base.address(offset(i));
+  }
+  [[nodiscard]] LANEWORK_DEVICE bool repeats() const { return offset.repeats(); }
 };
 
 /// Arranges a contiguous view of `size` items: as it is on one axis, and broadcast on more.
@@ -114,16 +124,21 @@ struct array_view : view_base {
     store_pack(data + i, make_pack<N>([&](int k) { return convert<T>(items[k]); }));
   }
   LANEWORK_DEVICE void prefetch(std::size_t i) const { prefetch_l2(data + i); }
+
+  [[nodiscard]] LANEWORK_DEVICE T* address(std::size_t i) const { return data + i; }
+  [[nodiscard]] LANEWORK_DEVICE static bool repeats() { return false; }
 };
 
 /// An mdspan, until it is arranged.
-template <class T, int Rank>
+template <class T, int Rank, bool RowMajor>
 struct tensor_view : view_base {
   using value_type = std::remove_const_t<T>;
   static constexpr int rank = Rank;
   static constexpr std::size_t bytes = sizeof(T);
   static constexpr std::size_t widest = sizeof(T);
   static constexpr bool writable = !std::is_const_v<T>;
+
+  static constexpr bool flattens = RowMajor;
 
   T* data = nullptr;
   shape extents{.rank = Rank};
@@ -136,6 +151,7 @@ struct tensor_view : view_base {
   [[nodiscard]] auto arranged(const walk& path) const {
     return strided_view<array_view<T>, greater(ToRank, 1)>{{}, {data, 0}, {extents, stride, path}};
   }
+  [[nodiscard]] array_view<T> flat() const { return {data, extents.size()}; }
 };
 
 template <class T>
@@ -174,7 +190,8 @@ auto as_view(Data&& x) {
     static_assert(rank <= max_rank, "lanework: an mdspan may have up to 8 axes");
     static_assert(type::is_always_strided() && std::is_pointer_v<typename type::data_handle_type>,
                   "lanework: an mdspan must have a strided layout over a plain pointer");
-    tensor_view<typename type::element_type, rank> view;
+    constexpr bool row_major = std::is_same_v<typename type::layout_type, cuda::std::layout_right>;
+    tensor_view<typename type::element_type, rank, row_major> view;
     view.data = x.data_handle();
     if constexpr (rank > 0) {
       for (int axis = 0; axis < rank; ++axis) {

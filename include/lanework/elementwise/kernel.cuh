@@ -5,14 +5,14 @@
 
 namespace lanework::detail {
 
-/// The fewest packs a thread can take and still keep 32 bytes of loads in flight. More would spread
+/// The fewest packs a thread can take and still keep 16 bytes of loads in flight. More would spread
 /// the resident blocks over more DRAM pages, and run slower.
 template <tiling Asked, class In, class Out>
 constexpr tiling elementwise_tiling() {
   constexpr int n = pack_size(greater(In::widest, Out::widest));
   constexpr std::size_t pack_bytes =
       n * (In::bytes > 0 ? In::bytes : greater<std::size_t>(Out::bytes, 1));
-  constexpr int packs = static_cast<int>(lesser<std::size_t>(ceil_div(32, pack_bytes), 4));
+  constexpr int packs = static_cast<int>(lesser<std::size_t>(ceil_div(16, pack_bytes), 4));
   return or_default<Asked>(
       {.threads = greater(In::bytes, Out::bytes) > 64 ? 128 : 512, .items = n * packs});
 }

@@ -13,8 +13,9 @@
 namespace lanework::detail {
 
 struct column_plan {
-  std::size_t outer, length, inner;
-  divisor slots;    ///< threads across one row of `inner`
+  std::size_t results;  ///< outer * inner
+  std::size_t length;
+  divisor inner;
   unsigned across;  ///< threads in a layer
   unsigned layers;
   unsigned strips;  ///< blocks across all columns
@@ -24,23 +25,25 @@ struct column_plan {
 
 /// A thread takes `n` columns, `tile.items / n` rows at a time. A part is at least `shortest_part`
 /// long, which bounds the scratch.
-inline column_plan plan_columns(std::size_t outer, std::size_t length, std::size_t inner,
+inline column_plan plan_columns(std::size_t results, std::size_t length, std::size_t inner,
                                 tiling tile, int n, std::size_t shortest_part,
                                 const device_facts& device) {
   const std::size_t threads = tile.threads;
   const std::size_t batch = tile.items / n;
-  const std::size_t slots = ceil_div(inner, n);
-  const std::size_t most_layers = threads / lesser<std::size_t>(slots, warp_size);
-  const std::size_t layers = std::clamp<std::size_t>(length / (2 * batch), 1, most_layers);
-  const std::size_t strips = ceil_div(outer * slots, threads / layers);
-  const std::size_t blocks =
-      2 * device.multiprocessors * (device.threads_per_multiprocessor / threads);
+  const std::size_t wanted =
+      std::size_t{1} * device.multiprocessors * device.threads_per_multiprocessor;
+  // Layers add threads where columns are few, and keep a warp on adjacent memory where rows are
+  // short.
+  const std::size_t narrowest = lesser<std::size_t>(ceil_div(inner, n), warp_size);
+  const std::size_t useful = narrowest < warp_size ? length : ceil_div(wanted * n, results);
+  const std::size_t layers = std::clamp<std::size_t>(lesser(useful, length / (2 * batch)), 1,
+                                                     greater<std::size_t>(threads / narrowest, 1));
+  const std::size_t strips = ceil_div(results, threads / layers * n);
   const std::size_t parts =
-      lesser(blocks / strips, length / greater(shortest_part, 2 * layers * batch));
-  return {.outer = outer,
+      lesser(wanted / threads / strips, length / greater(shortest_part, 2 * layers * batch));
+  return {.results = results,
           .length = length,
-          .inner = inner,
-          .slots = divisor(slots),
+          .inner = divisor(inner),
           .across = static_cast<unsigned>(threads / layers),
           .layers = static_cast<unsigned>(layers),
           .strips = static_cast<unsigned>(lesser<std::size_t>(strips, UINT_MAX)),
@@ -76,6 +79,7 @@ template <class Reducer, class State>
 LANEWORK_DEVICE State merge_layers(State state, const Reducer& reducer, const column_plan& plan,
                                    unsigned layer) {
   auto* shared = dynamic_shared<State>();
+  if (plan.layers == 1) return state;
 #pragma unroll 1
   for (unsigned distance = 1; distance < plan.layers; distance *= 2) {
     const unsigned phase = layer & (2 * distance - 1);
@@ -91,24 +95,26 @@ LANEWORK_DEVICE State merge_layers(State state, const Reducer& reducer, const co
 
 inline namespace LANEWORK_BUILD {
 
-/// With several parts it writes their states to `partial`, as (parts, outer * inner).
+/// With several parts it writes their states to `partial`, as (parts, results).
 template <int Threads, int Items, int N, class In, class Out, class Reducer>
-LANEWORK_KERNEL(Threads)
+LANEWORK_KERNEL(Threads,
+                Threads <= 512 && N * sizeof(typename Reducer::state) <= 32 ? 1024 / Threads : 1)
 void reduce_columns_kernel(In in, Out out, Reducer reducer, column_plan plan,
                            typename Reducer::state* partial) {
   // Find this thread's columns: neighbours if they load as a pack, and otherwise spread out, so
   // that each single load is coalesced.
   const unsigned layer = threadIdx.x / plan.across;
   const unsigned part = blockIdx.x / plan.strips;
-  const std::size_t id =
-      std::size_t{blockIdx.x % plan.strips} * plan.across + threadIdx.x % plan.across;
-  const std::size_t outer = plan.slots.quotient(id);
-  const std::size_t slot = id - outer * plan.slots.value();
-  const std::size_t column = plan.packed ? slot * N : slot;
-  const std::size_t spread = plan.packed ? 1 : plan.slots.value();
+  const std::size_t first = std::size_t{blockIdx.x % plan.strips} * plan.across * N +
+                            threadIdx.x % plan.across * (plan.packed ? N : 1);
+  const unsigned spread = plan.packed ? 1 : plan.across;
   int valid = 0;
 #pragma unroll
-  for (int k = 0; k < N; ++k) valid += outer < plan.outer && column + k * spread < plan.inner;
+  for (int k = 0; k < N; ++k) valid += first + k * spread < plan.results;
+  const auto top_of_column = [&](int k) {
+    const std::size_t result = k < valid ? first + k * spread : first;
+    return result + plan.inner.quotient(result) * (plan.length - 1) * plan.inner.value();
+  };
 
   // Find its rows: interleaved with the other layers and parts, unless order matters.
   const std::size_t team = std::size_t{plan.parts} * plan.layers;
@@ -118,19 +124,18 @@ void reduce_columns_kernel(In in, Out out, Reducer reducer, column_plan plan,
   const std::size_t step = Reducer::commutes ? team : 1;
 
   auto states = make_pack<N>([&](int) { return reducer.identity(); });
-  const auto position = [&](std::size_t row) {
-    return (outer * plan.length + row) * plan.inner + column;
-  };
+  const std::size_t pitch = plan.inner.value();
   if (valid > 0 && layer < plan.layers) {
     if (N > 1 && plan.packed) {
-      const auto fetch = [&](std::size_t row) { return in.template load<N>(position(row)); };
+      const std::size_t top = top_of_column(0);
+      const auto fetch = [&](std::size_t row) { return in.template load<N>(top + row * pitch); };
       fold_columns<Items / N>(states, reducer, fetch, N, rank * range, end, step);
     } else {
+      const auto tops = make_pack<N>(top_of_column);
       const auto fetch = [&](std::size_t row) {
-        return make_pack<N>(
-            [&](int k) { return in.get(position(row) + (k < valid ? k * spread : 0)); });
+        return make_pack<N>([&](int k) { return in.get(tops[k] + row * pitch); });
       };
-      fold_columns<lesser(Items / N, 4)>(states, reducer, fetch, valid, rank * range, end, step);
+      fold_columns<lesser(Items / N, 3)>(states, reducer, fetch, valid, rank * range, end, step);
     }
   }
 
@@ -138,9 +143,9 @@ void reduce_columns_kernel(In in, Out out, Reducer reducer, column_plan plan,
   for (int k = 0; k < N; ++k) {
     const auto state = merge_layers(states[k], reducer, plan, layer);
     if (layer > 0 || k >= valid) continue;
-    const std::size_t result = outer * plan.inner + column + k * spread;
+    const std::size_t result = first + k * spread;
     if (plan.parts > 1) {
-      partial[part * plan.outer * plan.inner + result] = state;
+      partial[part * plan.results + result] = state;
     } else {
       out.set(result, reducer.finish(state, plan.length));
     }
@@ -149,7 +154,7 @@ void reduce_columns_kernel(In in, Out out, Reducer reducer, column_plan plan,
 
 template <int Threads, int Items, class In, class Out, class Reducer>
 void reduce_columns(const char* operation, const In& in, const Out& out, const Reducer& reducer,
-                    std::size_t outer, std::size_t length, std::size_t inner,
+                    std::size_t results, std::size_t length, std::size_t inner,
                     const executor& where) {
   using state = typename Reducer::state;
   const auto grid = [](const column_plan& plan) {
@@ -163,9 +168,10 @@ void reduce_columns(const char* operation, const In& in, const Out& out, const R
   constexpr int items = lesser(Items, 8 * n);
   const std::size_t shortest_part =
       ceil_div(128 * sizeof(state), greater<std::size_t>(In::widest, 1));
-  column_plan plan = plan_columns(outer, length, inner, {Threads, items}, n, shortest_part, device);
+  column_plan plan =
+      plan_columns(results, length, inner, {Threads, items}, n, shortest_part, device);
   plan.packed = inner % n == 0 && packs_align(describe("input", in), n);
-  const std::size_t states = plan.parts > 1 ? plan.parts * outer * inner : 0;
+  const std::size_t states = plan.parts > 1 ? plan.parts * results : 0;
   const scratch partial(operation, states * sizeof(state), where);
   launch<reduce_columns_kernel<Threads, items, n, In, Out, Reducer>>(
       operation, grid(plan), where, in, out, reducer, plan, partial.as<state>());
@@ -173,7 +179,7 @@ void reduce_columns(const char* operation, const In& in, const Out& out, const R
 
   using merger = merging_reducer<Reducer>;
   const column_plan last =
-      plan_columns(1, plan.parts, outer * inner, {Threads, 2}, 1, SIZE_MAX, device);
+      plan_columns(results, plan.parts, results, {Threads, 2}, 1, SIZE_MAX, device);
   launch<reduce_columns_kernel<Threads, 2, 1, array_view<state>, Out, merger>>(
       operation, grid(last), where, array_view(partial.as<state>(), states), out,
       merger{reducer, length}, last, static_cast<state*>(nullptr));

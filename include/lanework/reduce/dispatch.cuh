@@ -99,11 +99,19 @@ void reduce(const char* operation, const In& input, const Out& output, const Red
   if (kept.size() == 0) return;
 
   const bool any_order = axis || (Reducer::commutes && !Reducer::uses_position);
-  const walk path = any_order ? walk::along_memory(extents, inputs) : walk{.extents = extents};
-  const auto in = input.template arranged<In::rank>(path);
+  const walk path =
+      any_order && !In::flattens ? walk::along_memory(extents, inputs) : walk{.extents = extents};
+  const auto in = [&] {
+    if constexpr (In::flattens) {
+      return input.flat();
+    } else {
+      return input.template arranged<In::rank>(path);
+    }
+  }();
   constexpr tiling tile = reduce_tiling<Asked, In, typename Reducer::state>();
   if constexpr (In::rank <= 1 || std::is_same_v<Axis, whole_array>) {
-    reduce_rows<tile.threads, tile.items>(operation, in, out, reducer, 1, extents.size(), where);
+    reduce_rows<tile.threads, tile.items, true>(operation, in, out, reducer, 1, extents.size(),
+                                                where);
   } else {
     const std::size_t length = axis ? extents.extent[*axis] : extents.size();
     std::size_t inner = 1;
@@ -111,12 +119,13 @@ void reduce(const char* operation, const In& input, const Out& output, const Red
       inner *= extents.extent[path.order[step]];
     }
     const auto results = reorder<In::rank>(out, kept, path);
-    if (inner == 1 || length <= 1) {
-      reduce_rows<tile.threads, tile.items>(operation, in, results, reducer, kept.size(), length,
-                                            where);
+    // The column kernel gives a thread several results, which also suits the very shortest rows.
+    if (inner == 1 && length >= 8) {
+      reduce_rows<tile.threads, tile.items, false>(operation, in, results, reducer, kept.size(),
+                                                   length, where);
     } else {
-      reduce_columns<tile.threads, tile.items>(operation, in, results, reducer, kept.size() / inner,
-                                               length, inner, where);
+      reduce_columns<tile.threads, tile.items>(operation, in, results, reducer, kept.size(), length,
+                                               inner, where);
     }
   }
 }

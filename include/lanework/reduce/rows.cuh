@@ -5,7 +5,6 @@
 #pragma once
 
 #include <bit>
-#include <lanework/arch/cluster.cuh>
 #include <lanework/block/reduce.cuh>
 #include <lanework/block/signal.cuh>
 #include <lanework/core.cuh>
@@ -15,32 +14,48 @@ namespace lanework::detail {
 struct row_plan {
   std::size_t rows;
   std::size_t length;
+  int threads;
   int lanes;       ///< threads of a block on one row: a power of two up to 32, or all
   unsigned parts;  ///< blocks on one row
   std::size_t first_pack = no_packs;
 
-  [[nodiscard]] constexpr std::size_t blocks(int threads) const {
+  [[nodiscard]] constexpr std::size_t blocks() const {
     return ceil_div(rows, threads / lanes) * parts;
   }
 };
 
-/// `signal_bytes` is the size of a part's signal; they all fit in a mailbox.
+/// `signal_bytes` is the size of a part's signal; they all fit in a mailbox. The kernel has
+/// `registers` per thread.
 constexpr row_plan plan_rows(std::size_t rows, std::size_t length, tiling tile,
-                             std::size_t signal_bytes, const device_facts& device) {
+                             std::size_t signal_bytes, int registers, const device_facts& device) {
+  const std::size_t fit =
+      lesser<std::size_t>(device.threads_per_multiprocessor, 65536 / round_up(registers, 8));
   const std::size_t resident =
-      std::size_t{1} * device.multiprocessors * device.threads_per_multiprocessor;
-  const std::size_t batches = length / tile.items;
+      device.multiprocessors * greater<std::size_t>(fit / tile.threads, 1) * tile.threads;
+  const std::size_t batches = ceil_div(length, tile.items);
   const bool few_rows = rows * warp_size < resident / 4 && batches > 2 * warp_size;
   if (rows > 1 && batches < std::size_t{1} * tile.threads && !few_rows) {
     const auto lanes = std::bit_floor(std::clamp<std::size_t>(batches, 1, warp_size));
-    return {.rows = rows, .length = length, .lanes = static_cast<int>(lanes), .parts = 1};
+    return {.rows = rows,
+            .length = length,
+            .threads = tile.threads,
+            .lanes = static_cast<int>(lanes),
+            .parts = 1};
   }
-  // Two waves of blocks even out multiprocessors that are further from memory than others.
-  const std::size_t blocks = lesser(2 * resident / tile.threads, mailbox_bytes / signal_bytes);
-  const std::size_t parts = lesser(blocks / rows, ceil_div(batches, tile.threads));
+  // A small input is quickest in small blocks on many multiprocessors, unless one block will do.
+  std::size_t threads = tile.threads;
+  if (batches > threads) {
+    const std::size_t spread =
+        round_up(ceil_div(rows * batches, device.multiprocessors), warp_size);
+    threads = lesser(threads, greater<std::size_t>(spread, 128));
+  }
+  // Two full waves of blocks even out multiprocessors that are further from memory than others.
+  const std::size_t blocks = lesser(2 * resident / threads, mailbox_bytes / signal_bytes);
+  const std::size_t parts = lesser(blocks / rows, ceil_div(batches, threads));
   return {.rows = rows,
           .length = length,
-          .lanes = tile.threads,
+          .threads = static_cast<int>(threads),
+          .lanes = static_cast<int>(threads),
           .parts = static_cast<unsigned>(greater<std::size_t>(parts, 1))};
 }
 
@@ -51,17 +66,22 @@ struct row_share {
   unsigned lane, lanes, part, parts;
 };
 
+/// A pack of one needs no more alignment than its item.
+template <int N, class In>
+LANEWORK_DEVICE auto fetch_pack(const In& in, std::size_t position) {
+  if constexpr (N == 1) {
+    return make_pack<1>([&](int) { return in.get(position); });
+  } else {
+    return in.template load<N>(position);
+  }
+}
+
 /// Absorbs Packs packs of N items, the first at `first` in the row and the others `step` apart.
 template <int N, int Packs, class In, class Reducer, class State>
 LANEWORK_DEVICE State absorb_packs(const In& in, const Reducer& reducer, const State& state,
                                    std::size_t origin, std::size_t first, unsigned step) {
-  const auto packs = make_pack<Packs>([&](int p) {
-    if constexpr (N == 1) {
-      return make_pack<1>([&](int) { return in.get(origin + first + p * step); });
-    } else {
-      return in.template load<N>(origin + first + p * step);
-    }
-  });
+  const auto packs =
+      make_pack<Packs>([&](int p) { return fetch_pack<N>(in, origin + first + p * step); });
   return reducer.absorb(state, make_pack<Packs * N>([&](int k) { return packs[k / N][k % N]; }),
                         [&](int k) { return first + (k / N) * step + k % N; });
 }
@@ -89,8 +109,16 @@ LANEWORK_DEVICE auto fold_interleaved(const In& in, const Reducer& reducer, cons
   for (; i + (Packs - 1) * step < tail; i += team * Packs * N) {
     state = absorb_packs<N, Packs>(in, reducer, state, me.origin, i, step);
   }
-#pragma unroll 1
-  for (; i < tail; i += step) state = absorb_packs<N, 1>(in, reducer, state, me.origin, i, 0);
+  if (Packs > 1 && i < tail) {  // part of a batch, but still with all its loads in flight
+    const auto packs = make_pack<greater(Packs - 1, 1)>([&](int p) {
+      return fetch_pack<N>(in, me.origin + (i + p * step < tail ? i + p * step : i));
+    });
+#pragma unroll
+    for (int p = 0; p < Packs - 1; ++p) {
+      const std::size_t first = i + p * step;
+      if (first < tail) state = reducer.absorb(state, packs[p], [&](int k) { return first + k; });
+    }
+  }
 
   if constexpr (N > 1) absorb_items(tail, me.length);
   return state;
@@ -127,57 +155,47 @@ LANEWORK_DEVICE auto fold_in_order(const In& in, const Reducer& reducer, const r
   return state;
 }
 
-/// Merges the parts of a row into thread 0 of the last, through the shared memory of a cluster.
-template <class Reducer, class State>
-LANEWORK_DEVICE State gather_in_cluster(const State& mine, const Reducer& reducer,
-                                        const row_share& me) {
-  __shared__ shared_items<State, max_cluster> states;
-  cluster_wait();  // for the arrival at the kernel's start: the last block is running
-  if (threadIdx.x == 0) *in_block(&states[me.part], me.parts - 1) = mine;
-  cluster_arrive();
-  if (me.part + 1 < me.parts) return mine;
-  cluster_wait();
-  const unsigned lane = lane_index();
-  return reduce_lanes(lane < me.parts ? states[lane] : reducer.identity(), reducer, max_cluster);
-}
-
-/// The same through global memory, which it leaves zeroed.
+/// Merges the parts of a row into thread 0 of the last, and leaves the signals zeroed.
 template <int Threads, class Reducer, class State>
-LANEWORK_DEVICE State gather_by_signals(const State& mine, const Reducer& reducer,
-                                        const row_share& me, signal<State>* signals) {
+LANEWORK_DEVICE State gather_parts(const State& mine, const Reducer& reducer, const row_share& me,
+                                   signal<State>* signals) {
   if (threadIdx.x == 0) signals[me.part].send(mine);
   if (me.part + 1 < me.parts) return mine;
-  __syncthreads();
+
+  const bool one_warp = me.parts <= warp_size;  // which then needs no barrier
+  if (one_warp && warp_index() > 0) return mine;
+  const unsigned each = me.parts <= me.lanes ? 1 : (me.parts + me.lanes - 1) / me.lanes;
   State state = reducer.identity();
-  const unsigned each = (me.parts + Threads - 1) / Threads;
+#pragma unroll 1
   for (unsigned p = threadIdx.x * each; p < lesser(me.parts, (threadIdx.x + 1) * each); ++p) {
     state = reducer(state, signals[p].receive());
     signals[p].clear();
   }
-  return reduce_threads<Threads>(state, reducer);
+  if (one_warp) return reduce_lanes(state, reducer);
+  __syncthreads();
+  return reduce_threads<Threads>(state, reducer, me.lanes);
 }
 
 inline namespace LANEWORK_BUILD {
 
-/// With several parts and no `signals`, each row's blocks are a cluster.
-template <int Threads, int Items, int N, class In, class Out, class Reducer>
+/// Blocks may have fewer than Threads threads.
+template <int Threads, int Items, int N, bool OneRow, class In, class Out, class Reducer>
 LANEWORK_KERNEL(Threads)
 void reduce_rows_kernel(In in, Out out, Reducer reducer, row_plan plan,
                         signal<typename Reducer::state>* signals) {
-  constexpr bool one_row = In::rank <= 1;
-  const bool clustered = plan.parts > 1 && signals == nullptr;
-  if (clustered) cluster_arrive_relaxed();
-
   // Find this thread's row, and its place there.
-  const unsigned lanes = one_row ? Threads : plan.lanes;
+  const unsigned lanes = plan.lanes;
+  const bool shares_block = !OneRow && plan.lanes < plan.threads;
+  const unsigned group = OneRow ? 0 : blockIdx.x / plan.parts;
   const std::size_t row =
-      one_row ? 0 : std::size_t{blockIdx.x / plan.parts} * (Threads / lanes) + threadIdx.x / lanes;
+      shares_block ? (std::size_t{blockIdx.x} * blockDim.x + threadIdx.x) >> (__ffs(plan.lanes) - 1)
+                   : group;
   const std::size_t length = in.limit(plan.length);
   const row_share me{.origin = row * length,
-                     .length = row < plan.rows ? length : 0,
-                     .lane = one_row ? threadIdx.x : threadIdx.x % lanes,
+                     .length = OneRow || row < plan.rows ? length : 0,
+                     .lane = shares_block ? threadIdx.x & (lanes - 1) : threadIdx.x,
                      .lanes = lanes,
-                     .part = one_row ? blockIdx.x : blockIdx.x % plan.parts,
+                     .part = blockIdx.x - group * plan.parts,
                      .parts = plan.parts};
 
   // Fold this thread's items, in packs if the arrays allow it.
@@ -195,37 +213,27 @@ void reduce_rows_kernel(In in, Out out, Reducer reducer, row_plan plan,
   }();
 
   // Merge the threads, then the parts.
-  state = lanes == Threads ? reduce_threads<Threads>(state, reducer)
-                           : reduce_lanes(state, reducer, static_cast<int>(lanes));
-  if (clustered) {
-    state = gather_in_cluster(state, reducer, me);
-  } else if (plan.parts > 1) {
-    state = gather_by_signals<Threads>(state, reducer, me, signals + row * plan.parts);
-  }
+  state = shares_block ? reduce_lanes(state, reducer, plan.lanes)
+                       : reduce_threads<Threads>(state, reducer, plan.lanes);
+  if (plan.parts > 1) state = gather_parts<Threads>(state, reducer, me, signals + row * plan.parts);
   if (me.lane == 0 && me.part + 1 == me.parts && row < plan.rows) {
     out.set(row, reducer.finish(state, length));
   }
 }
 
-template <int Threads, int Items, class In, class Out, class Reducer>
+template <int Threads, int Items, bool OneRow, class In, class Out, class Reducer>
 void reduce_rows(const char* operation, const In& in, const Out& out, const Reducer& reducer,
                  std::size_t rows, std::size_t length, const executor& where) {
   using slot = signal<typename Reducer::state>;
   constexpr int n = pack_size(In::widest, Items);
-  constexpr auto kernel = reduce_rows_kernel<Threads, Items, n, In, Out, Reducer>;
-  const device_facts& device = facts(operation);
-  row_plan plan = plan_rows(rows, length, {Threads, Items}, sizeof(slot), device);
+  constexpr auto kernel = reduce_rows_kernel<Threads, Items, n, OneRow, In, Out, Reducer>;
+  row_plan plan = plan_rows(rows, length, {Threads, Items}, sizeof(slot),
+                            compiled<kernel>(operation).numRegs, facts(operation));
   plan.first_pack = first_pack(describe("input", in), n);
-
-  const bool cluster = plan.parts > 1 && plan.parts <= max_cluster && rows == 1 &&
-                       device.compute_capability >= 90 &&
-                       compiled<kernel>(operation).ptxVersion >= 90;
-  const std::size_t slots = plan.parts == 1 || cluster ? 0 : rows * plan.parts;
+  const std::size_t slots = plan.parts == 1 ? 0 : rows * plan.parts;
   const scratch signals(operation, slots * sizeof(slot), where, scratch::contents::signals);
-  const geometry grid{.blocks = plan.blocks(Threads),
-                      .threads = Threads,
-                      .cluster = cluster ? static_cast<int>(plan.parts) : 1};
-  launch<kernel>(operation, grid, where, in, out, reducer, plan, signals.as<slot>());
+  launch<kernel>(operation, {.blocks = plan.blocks(), .threads = plan.threads}, where, in, out,
+                 reducer, plan, signals.as<slot>());
 }
 
 }  // namespace LANEWORK_BUILD
