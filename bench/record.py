@@ -38,6 +38,8 @@ def python_peers(script: Path) -> dict[str, tuple[str, str]]:
 def measure(program: Path) -> list[Row]:
     """Runs one program's `case/NAME/...` benchmarks, then its Python peers. Exits if any fails."""
     output = output_of(program.resolve(), "--benchmark_filter=^case/", "--benchmark_format=json")
+    if not output.strip():
+        return []  # it has no recorded cases
     if not output.lstrip().startswith("{"):
         sys.exit(f"{program} measured nothing. {output.strip()}")
     script = PEERS / f"{program.name.removeprefix('bench_')}.py"
