@@ -1,0 +1,85 @@
+// What the order of NaNs and the call shape cost, over the radix sort that does the work.
+#include <lanework/sort.cuh>
+#include <support/data.cuh>
+
+namespace {
+
+constexpr std::size_t large = std::size_t{1} << 26;
+
+struct own_index {
+  __device__ unsigned operator()(std::size_t i) const { return static_cast<unsigned>(i); }
+};
+
+/// The peer sorts the bits of the floats, which are not negative. It shares our instantiation.
+void sort_pairs(bench::context& run, std::size_t size) {
+  cudaStream_t stream = run.stream();
+  const auto keys = bench::generate<float>(size, stream);
+  const auto values = bench::generate<unsigned>(size, stream, own_index{});
+  lw::buffer<float> our_keys(size, stream);
+  lw::buffer<float> their_keys(size, stream);
+  lw::buffer<unsigned> our_values(size, stream);
+  lw::buffer<unsigned> their_values(size, stream);
+  const auto cub_sort = [&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceRadixSort::SortPairs(scratch, bytes,
+                                           reinterpret_cast<const unsigned*>(keys.data()),
+                                           reinterpret_cast<unsigned*>(their_keys.data()),
+                                           values.data(), their_values.data(), size, 0, 32, stream);
+  };
+  run.measure({
+      .ours = [&] { lw::sort_by_key(keys, values, our_keys, our_values, stream); },
+      .peer_name = "CUB DeviceRadixSort",
+      .peer = bench::with_scratch(cub_sort, stream),
+      .check =
+          [&] {
+            return bench::agree(our_keys.data(), their_keys.data(), size, stream) &&
+                   bench::agree(our_values.data(), their_values.data(), size, stream);
+          },
+      .bytes = 16.0 * size,
+  });
+}
+
+/// 1 where an item is less than the one before it in its row.
+struct descents {
+  const float* sorted;
+  std::size_t length;
+
+  __device__ char operator()(std::size_t i) const {
+    return i % length == 0 || sorted[i - 1] <= sorted[i] ? 0 : 1;
+  }
+};
+
+void sort_rows(bench::context& run, std::size_t length) {
+  cudaStream_t stream = run.stream();
+  const std::size_t rows = large / length;
+  const auto keys = bench::generate<float>(large, stream);
+  lw::buffer<float> sorted(large, stream);
+  lw::buffer<int> indices(large, stream);
+  run.measure({
+      .ours =
+          [&] {
+            lw::argsort(
+                lw::matrix(keys, rows, length),
+                lw::zip(lw::matrix(sorted, rows, length), lw::matrix(indices, rows, length)),
+                {.axis = 1}, stream);
+          },
+      .peer_name = "",
+      .peer = nullptr,
+      .check =
+          [&] {
+            return bench::generate<char>(large, stream, descents{sorted.data(), length})
+                       .to_host() == std::vector<char>(large);
+          },
+      .bytes = 12.0 * large,
+  });
+}
+
+}  // namespace
+
+void bench::register_benchmarks() {
+  add("more/sort_pairs_64m", [](context& run) { sort_pairs(run, large); });
+  add("more/sort_pairs_1m", [](context& run) { sort_pairs(run, 1 << 20); });
+  for (const std::size_t length : {32, 1024, 4096, 65536}) {
+    add(lw::detail::text("more/argsort_rows_of_", length),
+        [=](context& run) { sort_rows(run, length); });
+  }
+}
