@@ -13,7 +13,7 @@ namespace lanework::detail {
 
 using wide_format = key_format<unsigned long long>;
 using wide_key = wide_format::key;
-using wide_window = key_window<wide_key, unsigned long long>;
+using wide_window = rank_window<wide_key, unsigned long long>;
 
 inline constexpr int radix_threads = 1024;
 inline constexpr int radix_bits = 12;

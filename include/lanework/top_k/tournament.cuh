@@ -106,7 +106,7 @@ struct descent {
   using code = typename Rows::code;
   using format = key_format<code>;
   using key = typename format::key;
-  using range = key_window<key, unsigned>;
+  using range = rank_window<key, unsigned>;
 
   struct shared_state {
     range picked;

@@ -16,7 +16,7 @@ LANEWORK_DEVICE int width_of(__uint128_t x) {
 
 /// The keys from `low` to `high`, among which is the one sought.
 template <class Key, class Count>
-struct key_window {
+struct rank_window {
   Key low, high;
   Count below;  ///< keys before the window
   Count count;  ///< keys in it
@@ -33,9 +33,9 @@ inline constexpr int bins_per_thread = 4;
 /// Given each thread's bins of the histogram of `range`, one thread stores in `result` the bin that
 /// holds the key of this rank. The rank must exist.
 template <class Key, class Count>
-LANEWORK_DEVICE void pick_bin(const key_window<Key, Count>& range, int shift,
+LANEWORK_DEVICE void pick_bin(const rank_window<Key, Count>& range, int shift,
                               const pack<Count, bins_per_thread>& bins, Count rank,
-                              key_window<Key, Count>& result) {
+                              rank_window<Key, Count>& result) {
   const Count own = bins[0] + bins[1] + bins[2] + bins[3];
   const auto sums = scan_threads<1024>(own, cuda::std::plus<>{}, static_cast<int>(blockDim.x));
   Count below = range.below + sums.inclusive - own;
