@@ -54,12 +54,12 @@ class device_item {
 template <class T>
 class scalar {
  public:
-  scalar() = default;
+  scalar() : value_(detail::blank<T>()) {}
   template <class Value>
     requires(!detail::device_scalar<Value> && !std::is_same_v<Value, scalar>)
   scalar(const Value& value) : value_(detail::convert<T>(value)), on_host_(true) {}
   template <detail::device_scalar Data>
-  scalar(Data&& one) : on_device_(one) {}
+  scalar(Data&& one) : value_(detail::blank<T>()), on_device_(one) {}
 
   LANEWORK_HOST_DEVICE explicit operator bool() const {
     return on_host_ || static_cast<bool>(on_device_);
@@ -69,7 +69,7 @@ class scalar {
   void describe(const char* role, detail::operands& list) const { on_device_.describe(role, list); }
 
  private:
-  T value_ = detail::blank<T>();
+  T value_;
   device_item<const T> on_device_;
   bool on_host_ = false;
 };
