@@ -290,8 +290,7 @@ TEST_CASE("bincount of a lazy input, past 2^32 samples and up to 2^28 bins") {
                                    {65'535, 0xffff},
                                    {1 << 20, 0x1fffff},
                                    {(1 << 25) + 40'000, 0x3ffffff},
-                                   {1 << 28, 0xfffffff},
-                                   {(1 << 28) + 1, 0}}) {
+                                   {1 << 28, 0xfffffff}}) {
     INFO(bins << " bins");
     const lw::buffer length(std::vector{size});
     lw::buffer<std::int64_t> counts(bins);

@@ -19,6 +19,9 @@ struct weighted_samples {
 template <class T>
 concept array_argument = contiguous_data<T> || is_mdspan<std::remove_cvref_t<T>>;
 
+template <class View>
+concept byte_view = std::is_integral_v<value_t<View>> && View::widest == 1;
+
 /// The output's array, which has bins along its axes from `first_axis` on.
 template <class Counts>
 operand checked_counts(const char* operation, const Counts& counts, int first_axis) {
@@ -92,7 +95,7 @@ void count(const char* operation, const In& in, const Binner& binner, const Tota
     run(bins, replicated_counters<cell, To>{to, plan.copies}, plan);
   };
 
-  if constexpr (std::is_integral_v<value_t<In>> && In::widest == 1) {
+  if constexpr (byte_view<In>) {
     run_replicated(byte_bins{}, totals_by_byte<value_t<In>, Binner, Totals>{binner, out});
   } else {
     if constexpr (std::is_floating_point_v<cell>) {
@@ -154,9 +157,16 @@ void histogram(const char* operation, Samples&& samples, const Binner& binner,
   }
   const auto in = input.template arranged<In::rank>(Batched ? walk{.extents = extents}
                                                             : walk::along_memory(extents, inputs));
-  constexpr tiling tile = histogram_tiling<Asked, In>(Batched);
-  count<counting_style<tile.threads, tile.items, Batched, weighted>>(
-      operation, in, binner, out, {rows, extents.size() / rows, binner.count}, options, where);
+  const auto count_from = [&]<class View>(const View& view) {
+    constexpr tiling tile = histogram_tiling<Asked, View>(Batched);
+    count<counting_style<tile.threads, tile.items, Batched, weighted>>(
+        operation, view, binner, out, {rows, extents.size() / rows, binner.count}, options, where);
+  };
+  if constexpr (byte_view<In> && In::rank > 1) {  // bytes leave little time to follow strides
+    const operand array = describe("samples", in)[0];
+    if (array.extents.rank == 1 && array.stride[0] == 1) return count_from(in.base);
+  }
+  count_from(in);
 }
 
 /// For the operations whose bins lie along one axis. `make_binner` takes their number.

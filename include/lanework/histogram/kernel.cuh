@@ -9,20 +9,25 @@
 namespace lanework::detail {
 
 /// Calls f(position, pack) for this block's share of the packs of N from `first` to `last`. The
-/// blocks of a team take turns, so that together they read one stretch of memory.
+/// blocks of a team take turns by tile, so that together they read one stretch of memory.
 template <int Threads, int Packs, int N, class In, class F>
 LANEWORK_DEVICE void for_each_pack(const In& in, std::size_t first, std::size_t last, unsigned team,
                                    const F& f) {
-  const std::size_t step = std::size_t{team} * Threads * N;
-  const std::size_t thread = std::size_t{blockIdx.x % team} * Threads + threadIdx.x;
+  if (first == last) return;
+  // A small input has shorter tiles, so that every block gets some.
+  constexpr int round = Threads * N;
+  const std::size_t rounds = ceil_div(last - first, round);
+  const int tile = round * (rounds <= team ? 1 : rounds <= 2 * team ? lesser(Packs, 2) : Packs);
 #pragma unroll 1
-  for (std::size_t i = first + thread * N; i < last; i += Packs * step) {
+  for (std::size_t i = first + std::size_t{blockIdx.x % team} * tile + threadIdx.x * N; i < last;
+       i += std::size_t{team} * tile) {
     // Past the end, a real pack is read again, so that no branch comes between the loads.
+    const int left = count_within(last, i, tile);
     const auto packs = make_pack<Packs>(
-        [&](int p) { return in.template load<N>(i + p * step < last ? i + p * step : i); });
+        [&](int p) { return in.template load<N>(i + (p * round < left ? p * round : 0)); });
 #pragma unroll
     for (int p = 0; p < Packs; ++p) {
-      if (i + p * step < last) f(i + p * step, packs[p]);
+      if (p * round < left) f(i + p * round, packs[p]);
     }
   }
 }

@@ -30,7 +30,7 @@ constexpr std::size_t bins_per_pass(const device_facts& device) {
 
 /// Whether the passes are few, and have enough samples to repay a sweep over all counters.
 constexpr bool worth_partitioning(const histogram_size& size, const device_facts& device) {
-  return size.bins <= 8 * bins_per_pass(device) &&
+  return size.bins <= 4 * bins_per_pass(device) &&
          size.row_length >= greater(size.bins / 2, device.multiprocessors * std::size_t{16384});
 }
 

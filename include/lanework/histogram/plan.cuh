@@ -71,7 +71,7 @@ inline counting_plan plan_private(const histogram_size& size, std::size_t cell_b
   // Several groups go in four waves or more, to even out the last. No counter may reach 2^32.
   const std::size_t wanted =
       resident_blocks(tile, cells * cell_bytes, device) * (groups > 1 ? 4 : 1);
-  const std::size_t useful = ceil_div(4 * items, tile_items);
+  const std::size_t useful = ceil_div(items, ceil_div(tile_items, 4));  // a quarter of a tile each
   const std::size_t team =
       greater(lesser(ceil_div(wanted, groups), useful), ceil_div(items, std::size_t{1} << 31));
   const std::size_t worthwhile = lesser(room / cell_bytes, items / team / 2) / cells;
