@@ -80,8 +80,8 @@ inline namespace LANEWORK_BUILD {
 
 /// Takes the first kind of counter that has room for the bins.
 template <class Style, class In, class Binner, class Totals>
-void count(const char* operation, const In& in, const Binner& binner, const Totals& out,
-           const histogram_size& size, count_options options, const executor& where) {
+void count_bins(const char* operation, const In& in, const Binner& binner, const Totals& out,
+                const histogram_size& size, count_options options, const executor& where) {
   using cell = std::conditional_t<Style::weighted, value_t<Totals>, unsigned>;
   device_facts device = facts(operation);
   if constexpr (requires { Binner::staged_bytes; }) device.shared_per_block -= Binner::staged_bytes;
@@ -159,7 +159,7 @@ void histogram(const char* operation, Samples&& samples, const Binner& binner,
                                                             : walk::along_memory(extents, inputs));
   const auto count_from = [&]<class View>(const View& view) {
     constexpr tiling tile = histogram_tiling<Asked, View>(Batched);
-    count<counting_style<tile.threads, tile.items, Batched, weighted>>(
+    count_bins<counting_style<tile.threads, tile.items, Batched, weighted>>(
         operation, view, binner, out, {rows, extents.size() / rows, binner.count}, options, where);
   };
   if constexpr (byte_view<In> && In::rank > 1) {  // bytes leave little time to follow strides
