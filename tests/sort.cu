@@ -10,6 +10,9 @@ namespace {
 using cuda::std::span;
 using order = std::vector<std::size_t>;
 
+/// CUB's sort of many tiles is slow under a sanitizer.
+std::size_t up_to(std::size_t size) { return test::small_run() ? 5000 : size; }
+
 template <class T>
 void require_gathered(const test::array<T>& got, const test::array<T>& from, const order& wanted) {
   test::require_equal(got.host(), test::tabulate(wanted.size(), [&](std::size_t i) {
@@ -83,7 +86,7 @@ TEMPLATE_TEST_CASE("sorted keys keep their bits and their order", "", std::int8_
                                test::stable_order(keys.host(), descending, 0, t.size()));
             });
       },
-      150'000);
+      up_to(150'000));
 }
 
 TEST_CASE("values of any size follow their keys") {
@@ -113,7 +116,7 @@ TEST_CASE("values of any size follow their keys") {
               require_indices(indices, wanted);
             });
       },
-      80'000);
+      up_to(80'000));
 }
 
 TEST_CASE("segments of any lengths, not starting at 0") {
@@ -136,12 +139,12 @@ TEST_CASE("segments of any lengths, not starting at 0") {
               require_indices(indices, wanted);
             });
       },
-      150'000);
+      up_to(150'000));
 }
 
 TEST_CASE("segments with gaps, and 64-bit keys") {
   test::trials(12, [](test::trial& t) {
-    const std::size_t size = t.rng().extent(100'000);
+    const std::size_t size = t.rng().extent(up_to(100'000));
     const std::size_t count = t.rng().extent(size + 3) - 1;
     std::vector<int> bounds(2 * count);
     rising_offsets(size)(bounds, t.rng());
@@ -171,7 +174,7 @@ TEST_CASE("segments with gaps, and 64-bit keys") {
 
 TEST_CASE("faulty offsets give a permutation") {
   test::trials(3, [](test::trial& t) {
-    const auto keys = t.input<float>(10'000);
+    const auto keys = t.input<float>(up_to(10'000));
     const auto offsets = t.input<int>(100, test::whole_numbers{-5000, 20'000});
     const auto sorted = t.output<float>(keys.size());
     const auto indices = t.output<int>(keys.size());
@@ -190,8 +193,8 @@ TEST_CASE("faulty offsets give a permutation") {
 
 TEST_CASE("rows, columns and the whole of a pitched matrix") {
   test::trials(18, [](test::trial& t) {
-    const std::size_t rows = t.rng().extent(t.size() % 2 == 0 ? 20 : 6000);
-    const std::size_t columns = t.rng().extent(120'000 / rows);
+    const std::size_t rows = t.rng().extent(t.size() % 2 == 0 ? 20 : 5000);
+    const std::size_t columns = t.rng().extent(up_to(120'000) / rows);
     const std::size_t pitch = columns + t.rng().below(3);
     const std::optional<int> axes[] = {-1, 0, std::nullopt};
     const std::optional<int> axis = axes[t.size() % 3];
@@ -229,7 +232,7 @@ TEST_CASE("rows, columns and the whole of a pitched matrix") {
 
 TEST_CASE("zeros tie and NaNs come last at every size, despite a stale error") {
   test::require_gpu();
-  for (const int size : {6, 33, 129, 100'000}) {
+  for (const std::size_t size : {6UL, 33UL, 129UL, up_to(100'000)}) {
     std::vector<float> host = {2, -NAN, 0, -0.F, NAN, -1};
     host.resize(size, -5);
     lw::buffer keys(host);
@@ -282,7 +285,7 @@ TEST_CASE("values are grouped by key, and those of stray keys come last") {
               require_indices(items, wanted);
             });
       },
-      300'000);
+      up_to(300'000));
 }
 
 TEST_CASE("a generator fills several lists, as far as they have room") {
@@ -327,7 +330,7 @@ TEST_CASE("a generator fills several lists, as far as they have room") {
               }
             });
       },
-      200'000);
+      up_to(200'000));
 }
 
 TEST_CASE("lists are counted, built, and rid of the empty ones") {

@@ -58,10 +58,8 @@ void select_ranks(const char* operation, const In& input, const Out& output,
   using T = sort_key_t<In, Out>;
   const auto in = rows.arrange(input, extents);
   const auto out = rank ? arrange(output, given) : rows.arrange(output, given);
-  const bool packed = packs_align(describe("input", in), lane_items) &&
-                      (rows.count == 1 || rows.length % lane_items == 0);
-  const coded_rows<std::remove_const_t<decltype(in)>, T> coded{in, key_order<T>(options.descending),
-                                                               rows.length, packed};
+  const coded_rows<std::remove_const_t<decltype(in)>, T> coded(in, rows.count, rows.length,
+                                                               options.descending);
   if (const auto plan =
           plan_descent(rows.count, rows.length, wanted, 2 * sizeof(key_order<T>::last),
                        facts(operation).multiprocessors)) {

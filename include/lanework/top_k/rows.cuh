@@ -14,39 +14,44 @@ inline constexpr int group_bits = 7;
 inline constexpr int group_size = 1 << group_bits;
 inline constexpr int lane_items = group_size / warp_size;
 
+template <class View>
+inline constexpr bool is_plain_mdspan = false;
+template <class T, int Rank>
+inline constexpr bool is_plain_mdspan<strided_view<array_view<T>, Rank>> = true;
+
 template <class In, class T>
-struct coded_rows {
+class coded_rows {
+ public:
   using code = typename key_order<T>::code;
 
   In in;
-  key_order<T> encode;
   std::size_t length;
-  bool packed;  ///< whether packs align in every row
+
+  coded_rows(const In& view, std::size_t count, std::size_t row_length, bool descending)
+      : in(view), length(row_length), encode_(descending) {
+    const operands arrays = describe("input", in);
+    packed_ = packs_align(arrays, lane_items) && (count == 1 || length % lane_items == 0);
+    if constexpr (is_plain_mdspan<In>) {
+      const int last = arrays[0].extents.rank - 1;
+      contiguous_ = arrays[0].stride[last] == 1 && arrays[0].extents.extent[last] % length == 0;
+    }
+  }
 
   /// The length, shortened by any `take`.
   [[nodiscard]] LANEWORK_DEVICE std::size_t size() const { return in.limit(length); }
 
-  /// This lane's codes in the groups at `start` + firsts[g]. Past `start` + `last`, that item
-  /// stands in.
+  /// This lane's codes in the groups at `start` + firsts[g], within one row. Past `start` + `last`,
+  /// that item stands in.
   template <int Groups>
   [[nodiscard]] LANEWORK_DEVICE auto load(std::size_t start, const pack<unsigned, Groups>& firsts,
                                           unsigned last) const {
-    const unsigned own = lane_index() * lane_items;
-    const auto encode_all = [&](const auto& items) {
-      return make_pack<Groups>(
-          [&](int g) { return make_pack<lane_items>([&](int k) { return encode(items[g][k]); }); });
-    };
-    bool whole = packed;
-#pragma unroll
-    for (int g = 0; g < Groups; ++g) whole &= firsts[g] + (group_size - 1) <= last;
-    if (whole) {
-      return encode_all(make_pack<Groups>(
-          [&](int g) { return in.template load<lane_items>(start + own + firsts[g]); }));
+    if constexpr (is_plain_mdspan<In>) {
+      // A contiguous row needs the index map once, and not for each load.
+      return contiguous_ ? read(in.base, in.offset(start), firsts, last, packed_)
+                         : read(in, start, firsts, last, false);
+    } else {
+      return read(in, start, firsts, last, packed_);
     }
-    return encode_all(make_pack<Groups>([&](int g) {
-      return make_pack<lane_items>(
-          [&](int k) { return in.get(start + lesser(firsts[g] + own + k, last)); });
-    }));
   }
 
   /// The same for consecutive groups from item `first` of a row.
@@ -56,6 +61,33 @@ struct coded_rows {
     return load(row * length + first, make_pack<Groups>([](unsigned g) { return g * group_size; }),
                 count_within(size, first, Groups * group_size) - 1);
   }
+
+ private:
+  template <class View, int Groups>
+  LANEWORK_DEVICE auto read(const View& view, std::size_t start,
+                            const pack<unsigned, Groups>& firsts, unsigned last,
+                            bool in_packs) const {
+    const unsigned own = lane_index() * lane_items;
+    const auto encode = [&](const auto& items) {
+      return make_pack<Groups>([&](int g) {
+        return make_pack<lane_items>([&](int k) { return encode_(items[g][k]); });
+      });
+    };
+#pragma unroll
+    for (int g = 0; g < Groups; ++g) in_packs &= firsts[g] + (group_size - 1) <= last;
+    if (in_packs) {
+      return encode(make_pack<Groups>(
+          [&](int g) { return view.template load<lane_items>(start + own + firsts[g]); }));
+    }
+    return encode(make_pack<Groups>([&](int g) {
+      return make_pack<lane_items>(
+          [&](int k) { return view.get(start + lesser(firsts[g] + own + k, last)); });
+    }));
+  }
+
+  key_order<T> encode_;
+  bool packed_ = false;      // packs align in every row
+  bool contiguous_ = false;  // each row of an mdspan is one run of memory
 };
 
 /// The ranks that are wanted of each row: all below `end`, or only the last of those.
