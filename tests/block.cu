@@ -16,7 +16,7 @@ struct findings {
 template <int Threads>
 __global__ void walk_tiles(const affine* x, findings* found, int size, affine carry) {
   for (int first = 0; first < size; first += Threads) {
-    const int valid = min(size - first, Threads);
+    const int valid = size - first;  // more than Threads in all tiles but the last
     const int thread = static_cast<int>(threadIdx.x);
     const affine mine = thread < valid ? x[first + thread] : affine{};
     const auto scanned = lw::block::scan<Threads>(mine, carry, test::compose{}, valid);

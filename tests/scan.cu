@@ -293,4 +293,6 @@ TEST_CASE("scan tiles fit each GPU, and scratch stays under 1%") {
     if (size >= 1 << 24)
       REQUIRE(lw::detail::look_back<double>::bytes(plan.tiles) * 100 < size * bytes);
   }
+  const auto wide = lw::detail::plan_scan(1 << 24, {.threads = 128}, 256, 256, 3072, devices[2]);
+  CHECK(lw::detail::look_back<test::record<64>>::bytes(wide.tiles) * 100 < std::size_t{256} << 24);
 }

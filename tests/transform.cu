@@ -23,6 +23,13 @@ struct count_calls {
   }
 };
 
+struct point {
+  float x, y;
+
+  __device__ friend point operator*(float s, point p) { return {s * p.x, s * p.y}; }
+  __device__ friend point operator+(point a, point b) { return {a.x + b.x, a.y + b.y}; }
+};
+
 void affine_by_lambda(const lw::buffer<float>& a, const lw::buffer<float>& b,
                       lw::buffer<float>& c) {
   lw::transform(lw::zip(a, b), c, [] __device__(float x, float y) { return 2 * x + y; });
@@ -118,6 +125,13 @@ TEST_CASE("axpy takes alpha from the host or the device") {
             });
       },
       100'000);
+}
+
+TEST_CASE("axpy scales every member of a struct") {
+  test::require_gpu();
+  lw::buffer points(std::vector<point>{{1, 2}});
+  lw::axpy(2.F, points, points);
+  test::require_equal(points.to_host(), {{3, 6}});
 }
 
 TEST_CASE("strided operands broadcast to the output") {

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -26,20 +27,28 @@ struct image {
 };
 
 /// Reads a PNG, JPEG, BMP, binary PGM or PPM, or whatever else stb knows, as 8-bit grey.
-/// Debian 12's stb misreads a PGM or PPM that has 16 bits or is cut short.
 inline image read_grey(const std::string& path) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
                                                              std::fclose);
   if (!file) throw std::system_error(errno, std::generic_category(), "cannot open " + path);
+  // stb misreads a PGM or PPM that has 16 bits or is cut short, and reports no error.
+  const bool netpbm = std::ungetc(std::fgetc(file.get()), file.get()) == 'P';
+  if (netpbm && stbi_is_16_bit_from_file(file.get()) != 0) {
+    throw std::runtime_error(path + " has 16 bits a sample: save it with 8, or as a PNG");
+  }
   int width = 0;
   int height = 0;
+  int stored_channels = 0;
   const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_file(file.get(), &width, &height, nullptr, 1), stbi_image_free);
+      stbi_load_from_file(file.get(), &width, &height, &stored_channels, 1), stbi_image_free);
   if (!pixels) {
     throw std::runtime_error("cannot read " + path + " as an image: " + stbi_failure_reason());
   }
   const std::size_t size = static_cast<std::size_t>(width) * height;
   if (size == 0) throw std::runtime_error(path + " has no pixels");
+  if (netpbm && std::filesystem::file_size(path) <= size * stored_channels) {
+    throw std::runtime_error(path + " is cut short");
+  }
   return {.width = width, .height = height, .pixels = {pixels.get(), pixels.get() + size}};
 }
 

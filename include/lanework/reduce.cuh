@@ -72,14 +72,16 @@ void dot(A&& a, B&& b, Output&& output, const reduce_options& options, const exe
                        detail::sum_reducer<detail::dot_t<A, B, Output>>{}, options.axis, where);
 }
 
+// The next three are constrained so that `using namespace lanework` does not capture min(a, b).
+
 /// The least real number, or NaN if there is one. For no items: infinity, or the type's largest.
-template <tiling Tile = tiling{}, class Input, class Output>
+template <tiling Tile = tiling{}, detail::device_data Input, class Output>
 void min(Input&& input, Output&& output, const executor& where = {}) {
   detail::reduce<Tile>("min", detail::as_view(input), detail::as_result(output),
                        detail::extreme_reducer<detail::compared_t<Input, Output>, false>{},
                        detail::whole_array{}, where);
 }
-template <tiling Tile = tiling{}, class Input, class Output>
+template <tiling Tile = tiling{}, detail::device_data Input, class Output>
 void min(Input&& input, Output&& output, const reduce_options& options,
          const executor& where = {}) {
   detail::reduce<Tile>("min", detail::as_view(input), detail::as_result(output),
@@ -88,13 +90,13 @@ void min(Input&& input, Output&& output, const reduce_options& options,
 }
 
 /// The greatest real number, or NaN if there is one. For no items: -infinity, or the type's lowest.
-template <tiling Tile = tiling{}, class Input, class Output>
+template <tiling Tile = tiling{}, detail::device_data Input, class Output>
 void max(Input&& input, Output&& output, const executor& where = {}) {
   detail::reduce<Tile>("max", detail::as_view(input), detail::as_result(output),
                        detail::extreme_reducer<detail::compared_t<Input, Output>, true>{},
                        detail::whole_array{}, where);
 }
-template <tiling Tile = tiling{}, class Input, class Output>
+template <tiling Tile = tiling{}, detail::device_data Input, class Output>
 void max(Input&& input, Output&& output, const reduce_options& options,
          const executor& where = {}) {
   detail::reduce<Tile>("max", detail::as_view(input), detail::as_result(output),
@@ -103,12 +105,12 @@ void max(Input&& input, Output&& output, const reduce_options& options,
 }
 
 /// `min` and `max` in one pass, to zip(least, greatest).
-template <tiling Tile = tiling{}, class Input, class Output>
+template <tiling Tile = tiling{}, detail::device_data Input, class Output>
 void minmax(Input&& input, Output&& output, const executor& where = {}) {
   detail::reduce<Tile>("minmax", detail::as_view(input), detail::as_result(output),
                        detail::make_minmax_reducer<Input, Output>(), detail::whole_array{}, where);
 }
-template <tiling Tile = tiling{}, class Input, class Output>
+template <tiling Tile = tiling{}, detail::device_data Input, class Output>
 void minmax(Input&& input, Output&& output, const reduce_options& options,
             const executor& where = {}) {
   detail::reduce<Tile>("minmax", detail::as_view(input), detail::as_result(output),

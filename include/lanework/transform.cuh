@@ -25,7 +25,11 @@ struct widened_axpy {
   template <class Alpha, class X, class Y>
   LANEWORK_DEVICE auto operator()(const Alpha& alpha, const X& x, const Y& y) const {
     using T = accumulator_t<Y, X, Alpha>;
-    return multiply(convert<T>(alpha), convert<T>(x)) + convert<T>(y);
+    if constexpr (number<T>) {
+      return multiply(convert<T>(alpha), convert<T>(x)) + convert<T>(y);
+    } else {
+      return alpha * x + y;
+    }
   }
 };
 

@@ -24,4 +24,13 @@ void rejected_calls(lw::buffer<int>& x, lw::buffer<int>& total) {
 
   // error: argmin and argmax of a map need its type
   lw::argmax(lw::map(x, cuda::std::negate{}), total);
+
+  // error: deleted function
+  const lw::buffer<int> zeros(4, 0);
+
+  // error: does not convert to the struct
+  lw::fill(cuda::std::span<float3>{}, 1.F);
+
+  // error: cannot call a function pointer
+  lw::transform(x, x, static_cast<int (*)(int)>(nullptr));
 }

@@ -131,6 +131,15 @@ TEST_CASE("matrix and tensor check their extents") {
   test::require_error("reversed", [] { (void)lw::iota(5, 4); });
 }
 
+TEST_CASE("an executor takes any kind of stream, and settles what null means") {
+  struct converts {
+    operator cudaStream_t() const { return cudaStreamPerThread; }
+  };
+  CHECK(lw::executor(converts{}).stream() == cudaStreamPerThread);
+  CHECK(lw::executor().stream() == cudaStreamLegacy);
+  static_assert(std::is_same_v<decltype(lw::buffer(std::span<const int>{})), lw::buffer<int>>);
+}
+
 TEST_CASE("an arena reuses space like a stack") {
   auto* base = test::address<std::byte>();
   lw::arena memory(base, 1024);

@@ -36,7 +36,7 @@ namespace block {
 /// call it together; it brings its own shared memory and barriers, and may be called again at once.
 template <int Threads, class T, class Op>
 [[nodiscard]] LANEWORK_DEVICE T reduce(const T& value, const Op& op, int valid = Threads) {
-  const T total = detail::reduce_threads<Threads>(value, op, valid);
+  const T total = detail::reduce_threads<Threads>(value, op, detail::lesser(valid, Threads));
   if constexpr (Threads == detail::warp_size) {
     return detail::shuffle(total, 0);
   } else {

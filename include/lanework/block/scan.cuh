@@ -53,7 +53,8 @@ namespace block {
 template <int Threads, class T, class Op>
 [[nodiscard]] LANEWORK_DEVICE scan_result<T> scan(const T& value, const Op& op,
                                                   int valid = Threads) {
-  const scan_result<T> result = detail::scan_threads<Threads>(value, op, valid);
+  const scan_result<T> result =
+      detail::scan_threads<Threads>(value, op, detail::lesser(valid, Threads));
   __syncthreads();
   return result;
 }

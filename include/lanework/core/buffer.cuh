@@ -37,6 +37,9 @@ class buffer {
     }
   }
 
+  /// Unlike a vector's, the second argument is no initial value, and a 0 would pass for a stream.
+  buffer(std::size_t size, std::integral auto value) = delete;
+
   /// A copy of host data.
   explicit buffer(std::span<const T> host, const executor& where = {})
       : buffer(host.size(), where) {
@@ -150,5 +153,7 @@ class buffer {
 
 template <class T>
 buffer(const std::vector<T>&, const executor& = {}) -> buffer<T>;
+template <class T, std::size_t Extent>
+buffer(std::span<T, Extent>, const executor& = {}) -> buffer<std::remove_const_t<T>>;
 
 }  // namespace lanework

@@ -22,8 +22,10 @@
 #define LANEWORK_JOIN(a, b, c, d, e, f, g, h, i, j, k, l, m, n, ...) \
   a##b##c##d##e##f##g##h##i##j##k##l##m##n
 #define LANEWORK_NAME(...) LANEWORK_JOIN(__VA_ARGS__, , , , , , , , , , , , , , )
-#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-#define LANEWORK_BUILD LANEWORK_NAME(per_thread_sm_, __CUDA_ARCH_LIST__)
-#else
 #define LANEWORK_BUILD LANEWORK_NAME(sm_, __CUDA_ARCH_LIST__)
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define LANEWORK_PER_THREAD_STREAM true
+#else
+#define LANEWORK_PER_THREAD_STREAM false
 #endif

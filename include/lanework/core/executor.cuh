@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <lanework/core/config.cuh>
 #include <lanework/core/error.cuh>
 #include <memory>
 #include <new>
@@ -17,22 +18,31 @@ concept stream_ordered_allocator = requires(A& a, void* p, std::size_t bytes, cu
   a.deallocate(p, bytes, stream);
 };
 
+namespace detail {
+
+template <class S>
+concept stream_like = std::is_convertible_v<const S&, cudaStream_t> || requires(const S& s) {
+  { s.get() } -> std::convertible_to<cudaStream_t>;
+};
+
+}  // namespace detail
+
 /// A stream of the current device and, optionally, the allocator to take memory from. It owns
 /// neither. Write `stream` or `{stream, allocator}`.
 class executor {
  public:
-  executor() = default;
-  executor(cudaStream_t stream) : stream_(stream) {}
+  // What a null stream means depends on how the caller's file is compiled. The template argument
+  // carries that here, where it is settled, so that no code the linker may merge ever sees one.
+  template <bool PerThread = LANEWORK_PER_THREAD_STREAM>
+  executor(cudaStream_t stream = nullptr) : stream_(resolve(stream, PerThread)) {}
 
-  template <class Stream>
-    requires requires(const Stream& s) {
-      { s.get() } -> std::convertible_to<cudaStream_t>;
-    }
-  executor(const Stream& stream) : stream_(stream.get()) {}
+  template <detail::stream_like Stream, bool PerThread = LANEWORK_PER_THREAD_STREAM>
+  executor(const Stream& stream) : stream_(resolve(stream, PerThread)) {}
 
-  template <class Stream, stream_ordered_allocator Allocator>
+  template <detail::stream_like Stream, stream_ordered_allocator Allocator,
+            bool PerThread = LANEWORK_PER_THREAD_STREAM>
   executor(const Stream& stream, Allocator& allocator)
-      : stream_(executor(stream).stream()),
+      : stream_(resolve(stream, PerThread)),
         allocator_(&allocator),
         allocate_([](void* self, std::size_t bytes, cudaStream_t on) -> void* {
           return static_cast<Allocator*>(self)->allocate(bytes, on);
@@ -61,19 +71,28 @@ class executor {
   }
 
  private:
-  cudaStream_t stream_ = nullptr;
+  template <class Stream>
+  static cudaStream_t resolve(const Stream& stream, bool per_thread) {
+    if constexpr (std::is_convertible_v<const Stream&, cudaStream_t>) {
+      cudaStream_t handle = stream;
+      return handle != nullptr ? handle : per_thread ? cudaStreamPerThread : cudaStreamLegacy;
+    } else {
+      return resolve(static_cast<cudaStream_t>(stream.get()), per_thread);
+    }
+  }
+
+  cudaStream_t stream_;
   void* allocator_ = nullptr;
   void* (*allocate_)(void*, std::size_t, cudaStream_t) = nullptr;
   void (*deallocate_)(void*, void*, std::size_t, cudaStream_t) = nullptr;
 };
 
-/// Owns a non-blocking stream. Declare it before the buffers that use it, so that it outlives them.
+/// Owns a stream. Declare it before the buffers that use it, so that it outlives them.
 class stream {
  public:
-  stream() {
+  explicit stream(unsigned flags = cudaStreamDefault) {
     cudaStream_t created = nullptr;
-    detail::check(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking), "stream",
-                  "creating the stream");
+    detail::check(cudaStreamCreateWithFlags(&created, flags), "stream", "creating the stream");
     handle_.reset(created);
   }
 

@@ -13,11 +13,13 @@ namespace detail {
 /// f(item), with the tuple of a `zip` spread over f's parameters if f takes it that way.
 template <class F, class Item>
 LANEWORK_DEVICE auto call(const F& f, const Item& item) {
+  require_functor<F>();
   return f(item);
 }
 template <class F, class... Items>
   requires requires(const F& f, const Items&... items) { f(items...); }
 LANEWORK_DEVICE auto call(const F& f, const cuda::std::tuple<Items...>& items) {
+  require_functor<F>();
   return cuda::std::apply([&](const Items&... each) { return f(each...); }, items);
 }
 

@@ -16,8 +16,9 @@ template <std::size_t Rank, class T>
 auto strided_mdspan(T* data, const extents<Rank>& sizes,
                     cuda::std::array<std::size_t, Rank> stride) {
   using result = cuda::std::mdspan<T, extents<Rank>, cuda::std::layout_stride>;
-  for (std::size_t& each : stride)
-    each = greater<std::size_t>(each, 1);  // as layout_stride requires
+  for (std::size_t axis = 0; axis < Rank; ++axis) {
+    if (sizes.extent(axis) == 0) stride.fill(1);  // layout_stride allows no 0
+  }
   return result(data, typename result::mapping_type(sizes, stride));
 }
 

@@ -92,8 +92,18 @@ LANEWORK_HOST_DEVICE To convert(const From& x) {
   } else if constexpr (complex_number<To> && real_number<From>) {
     return To(convert<real_t<To>>(x), convert<real_t<To>>(0));
   } else {
+    // The cast would initialise the struct's first member and zero the others.
+    static_assert(
+        !std::is_aggregate_v<To> || std::is_convertible_v<From, To>,
+        "lanework: a value does not convert to the struct that it is stored or accumulated in");
     return static_cast<To>(x);
   }
+}
+
+template <class F>
+LANEWORK_HOST_DEVICE constexpr void require_functor() {
+  static_assert(std::is_class_v<F>,
+                "lanework: a kernel cannot call a function pointer: pass a lambda or a struct");
 }
 
 /// A placeholder of any trivially copyable type: zero for numbers.

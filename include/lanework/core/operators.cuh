@@ -81,6 +81,7 @@ inline constexpr bool commutes =
 /// op(a, b) as a T: the operators of small integers return int.
 template <class T, class Op>
 LANEWORK_DEVICE T combine(const Op& op, const T& a, const T& b) {
+  require_functor<Op>();
   return convert<T>(op(a, b));
 }
 

@@ -86,7 +86,7 @@ class pool {
       }
     }
     const outside_capture relaxed;
-    const stream side;
+    const stream side(cudaStreamNonBlocking);
     void* data = is_mailbox ? allocate_mailbox(operation, side.get())
                             : allocate(operation, bytes, side.get());
     side.wait();
@@ -111,7 +111,7 @@ class pool {
 
   void trim() {
     const outside_capture relaxed;
-    const stream side;
+    const stream side(cudaStreamNonBlocking);
     free_orphans(side.get());
     side.wait();
     check(cudaMemPoolTrimTo(handle_, 0), "trim_scratch", "trimming the pool");

@@ -176,6 +176,11 @@ concept device_container = requires(T& x) {
 template <class T>
 concept contiguous_data = is_span<std::remove_cvref_t<T>> || device_container<T>;
 
+/// What `as_view` takes.
+template <class T>
+concept device_data = contiguous_data<T> || is_mdspan<std::remove_cvref_t<T>> ||
+                      std::is_base_of_v<view_base, std::remove_cvref_t<T>>;
+
 template <class Data>
 auto as_view(Data&& x) {
   using type = std::remove_cvref_t<Data>;
@@ -188,8 +193,9 @@ auto as_view(Data&& x) {
   } else if constexpr (is_mdspan<type>) {
     constexpr int rank = type::rank();
     static_assert(rank <= max_rank, "lanework: an mdspan may have up to 8 axes");
-    static_assert(type::is_always_strided() && std::is_pointer_v<typename type::data_handle_type>,
-                  "lanework: an mdspan must have a strided layout over a plain pointer");
+    using plain = cuda::std::default_accessor<typename type::element_type>;
+    static_assert(type::is_always_strided() && std::is_same_v<typename type::accessor_type, plain>,
+                  "lanework: an mdspan must have a strided layout and the default accessor");
     constexpr bool row_major = std::is_same_v<typename type::layout_type, cuda::std::layout_right>;
     tensor_view<typename type::element_type, rank, row_major> view;
     view.data = x.data_handle();

@@ -79,6 +79,8 @@ struct sum_reducer : reducer_base {
 
 template <class T>
 struct mean_reducer : sum_reducer<T> {
+  static_assert(number<T>, "lanework: mean takes real or complex numbers");
+
   [[nodiscard]] LANEWORK_DEVICE T finish(const T& sum, std::size_t count) const {
     return sum / static_cast<real_t<T>>(count);
   }

@@ -75,7 +75,7 @@ void run_scan(const char* operation, const In& in, const Out& out, const Job& jo
   };
 
   if constexpr (Asked == tiling{} && In::rank <= 1 && !Job::segmented && sizeof(total) <= 8) {
-    constexpr int items = greater(n, 8);
+    constexpr int items = greater(n, 4);
     const std::size_t tiles = greater<std::size_t>(ceil_div(size, threads * items), 1);
     if (all_to_all<total>::serves(tiles, threads)) {
       return start(scan_variant<register_tile<staged, threads, n, items>, all_to_all<total>>{},

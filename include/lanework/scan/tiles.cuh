@@ -23,8 +23,9 @@ constexpr scan_plan plan_scan(std::size_t size, tiling tile, std::size_t staged_
   const auto odd_at_most = [](std::size_t x) { return (greater<std::size_t>(x, 1) - 1) | 1; };
   std::size_t packs = odd_at_most(tile.items / n);
   if (tile.items == 0) {
-    const std::size_t blocks = lesser(std::max<std::size_t>(3, 768 / threads),
-                                      device.threads_per_multiprocessor / threads);
+    const std::size_t blocks =
+        lesser(staged_bytes > 64 ? 2 : std::max<std::size_t>(3, 768 / threads),
+               device.threads_per_multiprocessor / threads);
     const std::size_t room = device.shared_per_multiprocessor / blocks;
     const std::size_t most =
         (room - lesser(room, fixed_shared + 1024)) / (threads * n * staged_bytes);
