@@ -19,6 +19,23 @@ inline constexpr bool is_plain_mdspan = false;
 template <class T, int Rank>
 inline constexpr bool is_plain_mdspan<strided_view<array_view<T>, Rank>> = true;
 
+template <class View>
+LANEWORK_DEVICE auto load_once(const View& view, std::size_t i) {
+  return view.template load<lane_items>(i);
+}
+
+/// Stored items that are read once leave the cache first, and so do not push out the tree.
+template <class T>
+LANEWORK_DEVICE auto load_once(const array_view<T>& view, std::size_t i) {
+  using word = word_t<access_bytes(lane_items * sizeof(T))>;
+  words<pack<std::remove_const_t<T>, lane_items>, word> raw;
+#pragma unroll
+  for (int w = 0; w < raw.count; ++w) {
+    raw.word[w] = __ldcs(reinterpret_cast<const word*>(view.data + i) + w);
+  }
+  return raw.value();
+}
+
 template <class In, class T>
 class coded_rows {
  public:
@@ -42,28 +59,29 @@ class coded_rows {
 
   /// This lane's codes in the groups at `start` + firsts[g], within one row. Past `start` + `last`,
   /// that item stands in.
-  template <int Groups>
+  template <bool Once = false, int Groups>
   [[nodiscard]] LANEWORK_DEVICE auto load(std::size_t start, const pack<unsigned, Groups>& firsts,
                                           unsigned last) const {
     if constexpr (is_plain_mdspan<In>) {
       // A contiguous row needs the index map once, and not for each load.
-      return contiguous_ ? read(in.base, in.offset(start), firsts, last, packed_)
-                         : read(in, start, firsts, last, false);
+      return contiguous_ ? read<Once>(in.base, in.offset(start), firsts, last, packed_)
+                         : read<Once>(in, start, firsts, last, false);
     } else {
-      return read(in, start, firsts, last, packed_);
+      return read<Once>(in, start, firsts, last, packed_);
     }
   }
 
-  /// The same for consecutive groups from item `first` of a row.
+  /// The same for consecutive groups from item `first` of a row, in a pass over all of it.
   template <int Groups>
   [[nodiscard]] LANEWORK_DEVICE auto load_run(std::size_t row, std::size_t first,
                                               std::size_t size) const {
-    return load(row * length + first, make_pack<Groups>([](unsigned g) { return g * group_size; }),
-                count_within(size, first, Groups * group_size) - 1);
+    return load<true>(row * length + first,
+                      make_pack<Groups>([](unsigned g) { return g * group_size; }),
+                      count_within(size, first, Groups * group_size) - 1);
   }
 
  private:
-  template <class View, int Groups>
+  template <bool Once, class View, int Groups>
   LANEWORK_DEVICE auto read(const View& view, std::size_t start,
                             const pack<unsigned, Groups>& firsts, unsigned last,
                             bool in_packs) const {
@@ -76,8 +94,10 @@ class coded_rows {
 #pragma unroll
     for (int g = 0; g < Groups; ++g) in_packs &= firsts[g] + (group_size - 1) <= last;
     if (in_packs) {
-      return encode(make_pack<Groups>(
-          [&](int g) { return view.template load<lane_items>(start + own + firsts[g]); }));
+      return encode(make_pack<Groups>([&](int g) {
+        const std::size_t i = start + own + firsts[g];
+        return Once ? load_once(view, i) : view.template load<lane_items>(i);
+      }));
     }
     return encode(make_pack<Groups>([&](int g) {
       return make_pack<lane_items>(
