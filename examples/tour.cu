@@ -3,9 +3,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <functional>
-#include <lanework/reduce.cuh>
-#include <lanework/scan.cuh>
-#include <lanework/transform.cuh>
+#include <lanework/lanework.cuh>
 
 namespace lw = lanework;
 
@@ -17,6 +15,21 @@ constexpr std::size_t n = side * side;
 /// The tour's data: 0, 1, 2, 3, 0, 1, ... Every sum of it is known.
 struct pattern {
   __host__ __device__ int operator()(std::int64_t i) const { return static_cast<int>(i % 4); }
+};
+
+/// Each of 0, ..., n - 1 once, out of order.
+struct scrambled {
+  __device__ int operator()(std::uint64_t i) const { return static_cast<int>(i * 0x9e3779b1 % n); }
+};
+
+struct is_odd {
+  __device__ bool operator()(int x) const { return x % 2 == 1; }
+};
+
+struct times {
+  std::int64_t factor;
+
+  __device__ std::int64_t operator()(std::int64_t i) const { return i * factor; }
 };
 
 /// Whether item i of `x` is wanted(i) throughout.
@@ -34,7 +47,7 @@ class tour {
   /// Times `call`, which moves `bytes` through memory, and then has `check` judge its result.
   void stop(const char* name, std::size_t bytes, const std::function<void()>& call,
             const std::function<bool()>& check) {
-    constexpr int calls = 50;
+    constexpr int calls = 20;
     call();
     stream_->wait();
     const auto start = std::chrono::steady_clock::now();
@@ -97,6 +110,27 @@ int main() try {
   t.stop(
       "inclusive_sum", 8 * n, [&] { lw::inclusive_sum(x, z, stream); },
       [&] { return holds(z, [](auto i) { return i / 4 * 6 + i % 4 * (i % 4 + 1) / 2; }); });
+  lw::buffer<int> four(4, stream);
+  t.stop(
+      "histogram", 4 * n, [&] { lw::histogram(x, four, {.lower = 0, .upper = 4}, stream); },
+      [&] { return holds(four, [](auto) { return n / 4; }); });
+  lw::buffer<int> half(n / 2, stream);
+  t.stop(
+      "select", 6 * n, [&] { lw::select(x, half, total, is_odd{}, stream); },
+      [&] { return total.value() == n / 2 && holds(half, [](auto i) { return 1 + i % 2 * 2; }); });
+  const auto offsets = lw::map(lw::iota(side + 1), times{side});
+  t.stop(
+      "segmented_sum", 4 * n, [&] { lw::segmented_sum(x, offsets, row, stream); },
+      [&] { return holds(row, [](auto) { return 6 * (side / 4); }); });
+  lw::buffer<int> peaks(n / 4 - 1, stream);
+  t.stop(
+      "find_peaks", 5 * n, [&] { lw::find_peaks(x, peaks, total, stream); },
+      [&] { return total.value() == n / 4 - 1 && holds(peaks, [](auto i) { return 4 * i + 3; }); });
+  lw::copy(lw::map(lw::iota(n), scrambled{}), y, stream);
+  t.stop(
+      "top_k", 4 * n, [&] { lw::top_k(y, four, stream); },
+      [&] { return holds(four, [](auto i) { return n - 1 - i; }); });
+  t.stop("sort", 8 * n, [&] { lw::sort(y, z, stream); }, [&] { return holds(z, std::identity{}); });
   return t.all_right() ? 0 : 1;
 } catch (const lw::error& error) {
   std::fprintf(stderr, "%s\n", error.what());

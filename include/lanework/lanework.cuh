@@ -4,7 +4,14 @@
 #include <lanework/block/reduce.cuh>
 #include <lanework/block/scan.cuh>
 #include <lanework/core.cuh>
+#include <lanework/histogram.cuh>
+#include <lanework/lists.cuh>
+#include <lanework/peaks.cuh>
 #include <lanework/reduce.cuh>
 #include <lanework/scan.cuh>
 #include <lanework/scatter.cuh>
+#include <lanework/segmented.cuh>
+#include <lanework/select.cuh>
+#include <lanework/sort.cuh>
+#include <lanework/top_k.cuh>
 #include <lanework/transform.cuh>
