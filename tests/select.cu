@@ -69,7 +69,8 @@ struct not_multiple {
 
 }  // namespace
 
-TEMPLATE_TEST_CASE("select keeps order, and drops what does not fit", "", std::uint8_t, unsigned, big) {
+TEMPLATE_TEST_CASE("select keeps order, and drops what does not fit", "", std::uint8_t, unsigned,
+                   big) {
   test::ordeal(
       [](test::trial& t) {
         const auto predicate = sometimes::draw(t.rng());
@@ -103,7 +104,7 @@ TEST_CASE("select works in place, on a count that it replaces") {
   });
 }
 
-TEST_CASE("flags select the indices and items of a pitched matrix") {
+TEST_CASE("flags select from zipped matrices, one of them pitched") {
   test::ordeal(
       [](test::trial& t) {
         const std::size_t rows = 1 + t.rng().below(4);
@@ -248,4 +249,21 @@ TEST_CASE("bad selection arguments are named") {
   test::require_error("lengths overlaps input", [&] {
     lw::run_lengths(items(25, 10), items(0, 10), cuda::std::span(inside, 10), count);
   });
+}
+
+TEST_CASE("selection tiles fit each GPU and cover the input") {
+  const lw::device_facts devices[] = {{75, 40, 1024, 64 << 10, 64 << 10, 4 << 20},
+                                      {90, 132, 2048, 227 << 10, 228 << 10, 50 << 20}};
+  test::random rng(1);
+  for (int trial = 0; trial < 1000; ++trial) {
+    const lw::device_facts& device = devices[trial % 2];
+    const std::size_t size = rng.extent(std::size_t{1} << 36);
+    const std::size_t bytes = rng.extent(1024);
+    const lw::tiling tile = lw::detail::tuned_list_tile(bytes);
+    const auto plan =
+        lw::detail::plan_lists(size, tile, rng.extent(144), bytes, bytes, 256, device);
+    CAPTURE(size, bytes, device.compute_capability);
+    REQUIRE(plan.tiles == lw::detail::ceil_div(size, tile.threads * plan.items));
+    REQUIRE(tile.threads * plan.items * bytes + 256 <= device.shared_per_block);
+  }
 }

@@ -2,11 +2,12 @@
 // looks back for the number of items kept before it, and the warps write their lists out.
 //
 // A block writes only after every earlier one has read its tile, and never past its own, so the
-// output may be the input. Tiles are sized and prefetched as in the scan, for the same reasons.
+// output may be the input.
 #pragma once
 
-#include <lanework/scan/kernel.cuh>
+#include <lanework/block/look_back.cuh>
 #include <lanework/select/run_scan.cuh>
+#include <lanework/select/tiles.cuh>
 #include <lanework/select/warp_list.cuh>
 
 namespace lanework::detail {
@@ -24,42 +25,6 @@ struct rest_behind {
   }
 };
 
-/// An arranged input, cut into tiles.
-template <class View>
-struct tiled_input {
-  View view;
-  std::size_t capacity;
-  bool aligned;
-  scan_plan plan;
-
-  struct share {
-    run items;       ///< this warp's
-    int warps;       ///< of this block that hold items
-    unsigned tiles;  ///< that hold items, and at least 1
-  };
-
-  /// Finds this warp's share of its block's tile, and prefetches its share of a later one.
-  template <int Threads>
-  [[nodiscard]] LANEWORK_DEVICE share start() const {
-    const std::size_t size = view.limit(capacity);
-    const int warp_items = warp_size * plan.items;
-    const int tile_size = Threads * plan.items;
-    const auto warp_run = [&](std::size_t tile) {
-      const std::size_t first = (tile * (Threads / warp_size) + warp_index()) * warp_items;
-      return run{first, count_within(size, first, warp_items), size};
-    };
-    prefetch_run(view, warp_run(std::size_t{blockIdx.x} + plan.prefetch_tiles));
-    const std::size_t tiles = size == capacity ? plan.tiles : ceil_div(size, tile_size);
-    const int in_tile = count_within(size, std::size_t{blockIdx.x} * tile_size, tile_size);
-    return {warp_run(blockIdx.x), (in_tile + warp_items - 1) / warp_items,
-            greater(static_cast<unsigned>(tiles), 1U)};
-  }
-};
-
-constexpr tiling tuned_list_tile(std::size_t staged_bytes) {
-  return {.threads = staged_bytes <= 64 ? 256 : staged_bytes <= 256 ? 128 : 32};
-}
-
 inline namespace LANEWORK_BUILD {
 
 template <int Threads, int N, class In, class Sieve, class Out, class Rest, class Count>
@@ -68,35 +33,40 @@ void select_kernel(tiled_input<In> in, Sieve sieve, Out out, Rest rest, Count* c
                    look_back<std::size_t> chain) {
   using T = value_t<Out>;
   constexpr bool has_rest = !std::is_same_v<Rest, no_rest>;
-  const auto share = in.template start<Threads>();
+  const auto share = in.template share<Threads>();
   const run& items = share.items;
   const unsigned tiles = share.tiles;
   if (blockIdx.x >= tiles) return;
 
   // Kept items fill the warp's room from the front, and the rest from the back.
-  T* const front = dynamic_shared<T>() + warp_index() * warp_size * in.plan.items;
+  T* const front = dynamic_shared<T>() + share.room;
   T* const back = front + items.count - 1;
-  int kept = 0;
-  int seen = 0;
-  for_each_row<N>(in.view, items, in.aligned, [&]<class X, int M>(const pack<X, M>& x, int lanes) {
+  T* next_kept = front;
+  T* next_rest = back;
+  const auto sift = [&]<class X, int M>(const pack<X, M>& x, int lanes) {
     const bool real = lane_index() < lanes;
     const auto keep = make_pack<M>([&](int k) { return sieve.keep(x[k]) && real; });
-    int mine = 0;
-#pragma unroll
-    for (int k = 0; k < M; ++k) mine += keep[k];
-    const lane_sums sums = sum_lanes<M>(mine);
-    int at = kept + sums.before;
+    const flag_counts counts = count_flags(keep);
+    T* to_kept = next_kept + counts.before;
+    T* to_rest = next_rest - (M * lane_index() - counts.before);
 #pragma unroll
     for (int k = 0; k < M; ++k) {
-      if (has_rest ? real : keep[k]) {
-        T* const to = keep[k] ? front + at : back - (seen + M * lane_index() + k - at);
-        *to = convert<T>(sieve.value(x[k]));
-      }
-      at += keep[k];
+      if (keep[k]) *to_kept++ = convert<T>(sieve.value(x[k]));
+      if (has_rest && real && !keep[k]) *to_rest-- = convert<T>(sieve.value(x[k]));
     }
-    kept += sums.total;
-    seen += M * lanes;
-  });
+    next_kept += counts.total;
+    next_rest -= M * lanes - counts.total;
+  };
+  if constexpr (array_of<In, T> && N * sizeof(T) == 16 && !has_rest) {
+    // Plain items are copied in all at once, and sifted where they lie. A block that is looking
+    // back has no loads in flight, so it first starts a later tile on its way to L2.
+    stage_in<N>(in.view, items, in.aligned, front);
+    prefetch_run(in.view, share.later);
+    for_each_row<N>(array_view<const T>(front, items.count), {0, items.count, 0}, true, sift);
+  } else {
+    for_each_row<N>(in.view, items, in.aligned, sift);
+  }
+  const auto kept = static_cast<int>(next_kept - front);
 
   // Count what the warps and the tiles before this one have kept.
   const cuda::std::plus<> plus;
@@ -123,7 +93,8 @@ void run_select(const char* operation, const In& in, std::size_t size, const Sie
   static_assert(staged <= 1024, "lanework: items may have up to 1024 bytes");
   constexpr tiling tile = or_default<Asked>(tuned_list_tile(staged));
   constexpr int n = pack_size(std::max(In::widest, staged));
-  const scan_plan plan = plan_scan(size, tile, staged, In::bytes, 256, facts(operation));
+  const list_plan plan =
+      plan_lists(size, tile, n * rows_in_flight<n, In>, staged, In::bytes, 256, facts(operation));
   const geometry grid{.blocks = plan.tiles,
                       .threads = tile.threads,
                       .shared_bytes = staged * tile.threads * plan.items};

@@ -44,17 +44,18 @@ void runs_kernel(tiled_input<In> in, run_heads<Equal> sieve, Op op, Keys keys_ou
                  Totals totals_out, Count* count, look_back<run_count<T>> chain) {
   using cuda::std::get;
   using Key = value_t<Keys>;
-  const auto share = in.template start<Threads>();
+  const auto share = in.template share<Threads>();
   if (share.warps == 0) {
     if (blockIdx.x == 0 && threadIdx.x == 0) *count = 0;
     return;
   }
 
   // List each head's key, and the total of the run that it closes.
-  const int room = warp_index() * warp_size * in.plan.items;
-  T* const closed = dynamic_shared<T>() + room;
-  Key* const keys = reinterpret_cast<Key*>(dynamic_shared<T>() + Threads * in.plan.items) + room;
-  int heads = 0;
+  T* const closed = dynamic_shared<T>() + share.room;
+  Key* const keys =
+      reinterpret_cast<Key*>(dynamic_shared<T>() + Threads * in.plan.items) + share.room;
+  T* next_closed = closed;
+  Key* next_key = keys;
   bool starts_with_head = false;  // in lane 0
   open_run<T> open;
   for_each_row<N>(
@@ -63,28 +64,29 @@ void runs_kernel(tiled_input<In> in, run_heads<Equal> sieve, Op op, Keys keys_ou
         const auto head = make_pack<M>([&](int k) { return sieve.keep(get<0>(x[k])) && real; });
         const auto value = make_pack<M>([&](int k) { return convert<T>(get<1>(x[k])); });
         T total = value[0];
-        int mine = head[0];
+        bool has_head = head[0];
 #pragma unroll
         for (int k = 1; k < M; ++k) {
           total = head[k] ? value[k] : combine(op, total, value[k]);
-          mine += head[k];
+          has_head |= head[k];
         }
         if (!open.any) starts_with_head = head[0];
-        open_run<T> running = open.append(total, mine > 0, lanes, op);
-        const lane_sums sums = sum_lanes<M>(mine);
-        int at = heads + sums.before;
-        heads += sums.total;
-        if (mine == 0) return;
+        open_run<T> running = open.append(total, has_head, lanes, op);
+
+        const flag_counts counts = count_flags(head);
+        T* to_closed = next_closed + counts.before;
+        Key* to_key = next_key + counts.before;
 #pragma unroll
         for (int k = 0; k < M; ++k) {
-          if (head[k]) {
-            keys[at] = convert<Key>(sieve.value(get<0>(x[k])));
-            closed[at++] = running.value;
-          }
-          running = {running.any && !head[k] ? combine(op, running.value, value[k]) : value[k],
-                     true};
+          if (head[k]) *to_closed++ = running.value;
+          if (head[k]) *to_key++ = convert<Key>(sieve.value(get<0>(x[k])));
+          const bool continues = running.any && real && !head[k];
+          running = {continues ? combine(op, running.value, value[k]) : value[k], true};
         }
+        next_closed += counts.total;
+        next_key += counts.total;
       });
+  const auto heads = static_cast<int>(next_key - keys);
 
   // Find the runs before this warp's, and complete the one that its first head closes.
   const auto join = [&](const run_count<T>& a, const run_count<T>& b) {
@@ -142,8 +144,8 @@ void reduce_runs(const char* operation, const run_roles& roles, Keys&& keys, Val
   constexpr tiling tile = or_default<Asked>(tuned_list_tile(staged));
   constexpr int n = pack_size(std::max(In::widest, sizeof(T)));
   constexpr std::size_t fixed_shared = (tile.threads / warp_size + 8) * sizeof(total);
-  const scan_plan plan =
-      plan_scan(in.size, tile, staged, In::bytes, fixed_shared, facts(operation));
+  const list_plan plan = plan_lists(in.size, tile, n * rows_in_flight<n, In>, staged, In::bytes,
+                                    fixed_shared, facts(operation));
   const geometry grid{.blocks = plan.tiles,
                       .threads = tile.threads,
                       .shared_bytes = staged * tile.threads * plan.items};
