@@ -81,9 +81,12 @@ void against_reading(bench::context& run, std::size_t rows, std::size_t bins, un
       .ours = [&] { call(input.span(0, size), weights, out, stream); },
       .peer_name = "read ceiling",
       .peer = bench::read_ceiling(input.data(), 4 * large, stream),
-      .check =  // a float sum passes through some 300 roundings
+      .check =  // a float sum passes through some 300 roundings, or 30,000 in a popular bin
       [&] {
-        return bench::agree(out.data(), wanted.data(), out.size(), stream, weighted ? 2e-5 : 0);
+        return bench::agree(out.data(), wanted.data(), out.size(), stream,
+                            !weighted      ? 0
+                            : percent == 0 ? 2e-5
+                                           : 2e-3);
       },
       .bytes = 4.0 * large,
   });
@@ -109,8 +112,8 @@ void each_row(bench::context& run, std::size_t rows, std::size_t bins) {
   });
 }
 
-void weighted(bench::context& run, std::size_t bins, bool repeatable) {
-  against_reading<float>(run, 1, bins, 0, [=](auto x, auto weights, auto& sums, auto stream) {
+void weighted(bench::context& run, std::size_t bins, bool repeatable, unsigned percent = 0) {
+  against_reading<float>(run, 1, bins, percent, [=](auto x, auto weights, auto& sums, auto stream) {
     lw::histogram(lw::weighted(x, weights), sums, {.upper = 1, .repeatable = repeatable}, stream);
   });
 }
@@ -137,6 +140,9 @@ void bench::register_benchmarks() {
   add("more/histogram_rows_of_1m", [](context& run) { each_row(run, 256, 256); });
   add("more/histogram_rows_of_1024", [](context& run) { each_row(run, 1 << 18, 64); });
   add("more/histogram_weighted_256", [](context& run) { weighted(run, 256, false); });
+  add("more/histogram_weighted_256_skewed", [](context& run) { weighted(run, 256, false, 90); });
+  add("more/histogram_weighted_32768_skewed",
+      [](context& run) { weighted(run, 32768, false, 90); });
   add("more/histogram_repeatable_256", [](context& run) { weighted(run, 256, true); });
   sweep<tile<1024, 64>, tile<1024, 32>, tile<512, 64>, tile<256, 64>>(
       "histogram_u8_uniform",

@@ -225,7 +225,11 @@ TEST_CASE("bad arguments are named") {
     lw::histogram(lw::tensor(x, 4, 5, 5), lw::matrix(counts, 2, 5), {.upper = 1});
   });
   test::require_error("histogramdd: counts has shape 5 x 0, which is zero bins", [&] {
-    lw::histogramdd(lw::zip(x, edges), lw::matrix(counts, 5, 0), {.upper = {1, 1}});
+    lw::histogramdd(lw::zip(x, edges), lw::matrix(counts, 5, 0),
+                    {.lower = {0, 0}, .upper = {1, 1}});
+  });
+  test::require_error("histogramdd: the range from 0 to nan is not finite", [&] {
+    lw::histogramdd(lw::zip(x, edges), lw::matrix(counts, 1, 1), {.lower = {0, 0}, .upper = {1}});
   });
 }
 

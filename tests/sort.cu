@@ -65,21 +65,33 @@ struct copies {
   }
 };
 
+struct numbered_copies {
+  __device__ void operator()(std::int64_t i, int n, auto& append) const {
+    for (int k = 0; k < n; ++k) append(i);
+  }
+};
+
 struct third {
   __device__ float operator()(std::int64_t i) const { return static_cast<float>(i % 3); }
 };
 
 }  // namespace
 
-TEMPLATE_TEST_CASE("sorted keys keep their bits and their order", "", std::int8_t, __half, float) {
+TEMPLATE_TEST_CASE("sorted keys keep their bits and their order", "", std::int8_t, __half, float,
+                   double) {
   test::ordeal(
       [](test::trial& t) {
         const bool descending = t.rng().below(2) == 0;
         const auto keys = t.input<TestType>(t.size(), test::awkward_keys{});
         const auto sorted = t.output<TestType>(t.size());
+        const bool in_place = t.rng().below(2) == 0;
         t.run(
             [&](cudaStream_t stream) {
-              lw::sort(keys.span(), sorted.span(), {.descending = descending}, stream);
+              if (in_place)
+                test::cuda(cudaMemcpyAsync(sorted.data(), keys.data(), keys.span().size_bytes(),
+                                           cudaMemcpyDefault, stream));
+              lw::sort((in_place ? sorted : keys).span(), sorted.span(), {.descending = descending},
+                       stream);
             },
             [&] {
               require_gathered(sorted, keys,
@@ -203,7 +215,9 @@ TEST_CASE("rows, columns and the whole of a pitched matrix") {
     const auto indices = t.output<int>(rows * columns);
     t.run(
         [&](cudaStream_t stream) {
-          lw::argsort(lw::matrix(keys.span(), rows, columns, pitch),
+          const auto matrix = lw::matrix(keys.span(), rows, columns, pitch);
+          if (!axis) return lw::argsort(matrix, lw::zip(sorted.span(), indices.span()), stream);
+          lw::argsort(matrix,
                       lw::zip(lw::matrix(sorted.span(), rows, columns),
                               lw::matrix(indices.span(), rows, columns)),
                       {.axis = axis}, stream);
@@ -243,6 +257,18 @@ TEST_CASE("zeros tie and NaNs come last at every size, despite a stale error") {
     const std::vector<int> got = indices.to_host();
     REQUIRE(std::vector(got.end() - 6, got.end()) == std::vector{5, 2, 3, 0, 1, 4});
   }
+}
+
+TEST_CASE("pairs and the columns of a pitched matrix sort in place") {
+  test::require_gpu();
+  lw::buffer keys(std::vector<float>{3, 1, 9, 2, 0, 9});
+  lw::buffer values(std::vector{0, 1, 2, 3, 4, 5});
+  const auto block = lw::matrix(keys, 2, 2, 3);
+  lw::sort(block, block, {.axis = 0});
+  CHECK(keys.to_host() == std::vector<float>{2, 0, 9, 3, 1, 9});
+  lw::sort_by_key(keys, values, keys, values);
+  CHECK(keys.to_host() == std::vector<float>{0, 1, 2, 3, 9, 9});
+  CHECK(values.to_host() == std::vector{1, 4, 0, 3, 2, 5});
 }
 
 TEST_CASE("one small segment, and a lazy input") {
@@ -342,6 +368,8 @@ TEST_CASE("lists are counted, built, and rid of the empty ones") {
   lw::buffer<int> items(6);
   lw::build_lists(objects, lw::lists(starts, items), copies{});
   REQUIRE(items.to_host() == std::vector{2, 2, 1, 3, 3, 3});
+  lw::build_lists(lw::zip(lw::iota(7), objects), lw::lists(starts, items), numbered_copies{});
+  REQUIRE(items.to_host() == std::vector{1, 1, 4, 5, 5, 5});
 
   for (const std::size_t room : {3, 2, 0}) {
     lw::buffer kept(std::vector(4, -1));
@@ -367,7 +395,10 @@ TEST_CASE("bad arguments to sorts and lists are named") {
   };
   const auto keys = floats(0, 10);
   test::require_error("sort: output has 9 items", [&] { lw::sort(keys, floats(100, 9)); });
-  test::require_error("output overlaps keys", [&] { lw::sort(keys, keys); });
+  test::require_error("output overlaps keys", [&] { lw::sort(keys, floats(1, 10)); });
+  test::require_error("output has shape 2 x 5 but the result has 10 items", [&] {
+    lw::sort(lw::matrix(keys, 2, 5, 5), lw::matrix(floats(100, 10), 2, 5, 5));
+  });
   test::require_error("axis 1", [&] { lw::sort(keys, floats(100, 10), {.axis = 1}); });
   test::require_error("indices has 3 items", [&] { lw::argsort(keys, ints(0, 3)); });
   test::require_error("offsets has 0 items",

@@ -29,7 +29,8 @@ template <tiling Tile = tiling{}, class Samples, class Counts>
 void histogram(Samples&& samples, Counts&& counts, const histogram_options& options,
                const executor& where = {}) {
   const auto even = [&](std::size_t bins) {
-    return detail::checked_range<false>("histogram", options.lower, options.upper, bins);
+    return detail::checked_range<false>("histogram", options.lower.value, options.upper.value,
+                                        bins);
   };
   detail::histogram_1d<Tile>("histogram", samples, detail::as_output(counts), even,
                              {options.accumulate, options.repeatable}, where);
@@ -72,8 +73,8 @@ void histogramdd(Points&& points, Counts&& counts,
                  const histogramdd_options<detail::view_t<Counts>::rank>& options,
                  const executor& where = {}) {
   const auto even = [&](int axis, std::size_t bins) {
-    return detail::checked_range<true>("histogramdd", options.lower[axis], options.upper[axis],
-                                       bins);
+    return detail::checked_range<true>("histogramdd", options.lower[axis].value,
+                                       options.upper[axis].value, bins);
   };
   detail::histogram_nd<Tile>(points, detail::as_output(counts), even,
                              {options.accumulate, options.repeatable}, where);

@@ -62,6 +62,9 @@ template <class Starts, class Kept, class KeptStarts, class Ranks>
 void drop_empty_lists(Starts&& starts, Kept&& kept, KeptStarts&& kept_starts, Ranks&& ranks,
                       const executor& where = {}) {
   const auto given = detail::as_view(starts);
+  static_assert(std::is_same_v<detail::item_t<Starts>, detail::result_t<KeptStarts>> &&
+                    std::is_same_v<detail::result_t<Kept>, detail::result_t<Ranks>>,
+                "lanework: kept_starts must have the type of starts, and ranks that of kept");
   detail::drop_empty_lists<detail::result_t<KeptStarts>>(
       {given.data, given.size}, detail::as_output(kept), detail::as_output(kept_starts),
       detail::as_output(ranks), where);

@@ -1,10 +1,10 @@
 // Stable sorts of numbers, of a whole array, of each line along an axis, or of segments.
 //
 // Equal keys keep their order, ascending or descending. The two zeros are equal, and so are all
-// NaNs, which are larger than infinity; every key keeps its bits. Outputs have the keys' shape. A
-// whole mdspan is sorted in row-major order, and may also go to flat outputs. A wrong shape or
-// axis, indices too narrow, null data, any overlap, or 2^32 keys or more in anything but a `sort`
-// of a whole array throws lanework::error.
+// NaNs, which are larger than infinity; every key keeps its bits. With an axis, outputs have the
+// keys' shape; without one they are flat. An output may be an input itself. A wrong shape or axis,
+// indices too narrow, null data, any other overlap, or 2^32 keys or more in anything but short
+// lines or a `sort` of a whole array throws lanework::error.
 #pragma once
 
 #include <lanework/core.cuh>

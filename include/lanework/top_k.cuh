@@ -54,6 +54,8 @@ void select_ranks(const char* operation, const In& input, const Out& output,
   }
   check_overlap(operation, inputs, outputs, in_place::forbidden);
   if (rows.count == 0 || wanted.end == 0) return;
+  if (rows.count > INT_MAX)
+    reject(operation, "there are ", rows.count, " lines; the limit is ", INT_MAX);
 
   using T = sort_key_t<In, Out>;
   const auto in = rows.arrange(input, extents);

@@ -241,6 +241,8 @@ TEST_CASE("bad reduction arguments are named") {
   };
   test::require_error("sum: output has 2 items but the result has 1 item",
                       [&] { lw::sum(floats(0, 10), floats(20, 2)); });
+  test::require_error("argmax: the 32-bit index cannot hold 4294967295",
+                      [] { lw::argmax(lw::iota(1UL << 32), test::address<int>()); });
   test::require_error("sum: output overlaps input", [&] { lw::sum(floats(0, 10), floats(0, 1)); });
   test::require_error("sum: output is null",
                       [&] { lw::sum(floats(0, 10), static_cast<float*>(nullptr)); });

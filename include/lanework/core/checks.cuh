@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <lanework/core/operand.cuh>
 #include <lanework/core/overlap.cuh>
+#include <limits>
 
 namespace lanework::detail {
 
@@ -95,6 +96,15 @@ inline void check_overlap(const char* operation, const operands& inputs, const o
       reject(operation, output.name(), " overlaps ", input.name(),
              allowed ? " without being the same items in the same order" : "");
     }
+  }
+}
+
+/// `role` must be able to hold the numbers up to `most`.
+template <class Index>
+void check_index_type(const char* operation, const char* role, std::size_t most) {
+  static_assert(std::is_integral_v<Index>, "lanework: indices, counts and starts must be integers");
+  if (most > static_cast<std::size_t>(std::numeric_limits<Index>::max())) {
+    reject(operation, "the ", 8 * sizeof(Index), "-bit ", role, " cannot hold ", most);
   }
 }
 

@@ -43,15 +43,16 @@ void launch(const char* operation, const geometry& grid, const executor& where,
              " bytes of shared memory per block; the device has ", limit);
     }
   }
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {.x = static_cast<unsigned>(grid.cluster), .y = 1, .z = 1};
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const bool starts_early = grid.early && compiled<Kernel>(operation).ptxVersion >= 90;
   const cudaLaunchConfig_t config{.gridDim = dim3(static_cast<unsigned>(grid.blocks)),
                                   .blockDim = dim3(static_cast<unsigned>(grid.threads)),
                                   .dynamicSmemBytes = grid.shared_bytes,
                                   .stream = where.stream(),
-                                  .attrs = &cluster,
-                                  .numAttrs = grid.cluster > 1 ? 1U : 0U};
+                                  .attrs = &early,
+                                  .numAttrs = starts_early ? 1U : 0U};
   check(cudaLaunchKernelEx(&config, Kernel, arguments...), operation, "launching the kernel");
 }
 

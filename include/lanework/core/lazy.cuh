@@ -10,17 +10,17 @@
 namespace lanework {
 namespace detail {
 
-/// f(item), with the tuple of a `zip` spread over f's parameters if f takes it that way.
-template <class F, class Item>
-LANEWORK_DEVICE auto call(const F& f, const Item& item) {
+/// f(item, rest...), with the tuple of a `zip` spread over f's parameters if f takes it that way.
+template <class F, class Item, class... Rest>
+LANEWORK_DEVICE auto call(const F& f, const Item& item, Rest&... rest) {
   require_functor<F>();
-  return f(item);
+  return f(item, rest...);
 }
-template <class F, class... Items>
-  requires requires(const F& f, const Items&... items) { f(items...); }
-LANEWORK_DEVICE auto call(const F& f, const cuda::std::tuple<Items...>& items) {
+template <class F, class... Items, class... Rest>
+  requires requires(const F& f, const Items&... items, Rest&... rest) { f(items..., rest...); }
+LANEWORK_DEVICE auto call(const F& f, const cuda::std::tuple<Items...>& items, Rest&... rest) {
   require_functor<F>();
-  return cuda::std::apply([&](const Items&... each) { return f(each...); }, items);
+  return cuda::std::apply([&](const Items&... each) { return f(each..., rest...); }, items);
 }
 
 /// A view that has the shape and the memory of the one it wraps.

@@ -6,8 +6,10 @@
 
 #include <cuda/std/array>
 #include <cuda/std/bit>
+#include <cuda/std/tuple>
 #include <lanework/core/config.cuh>
 #include <type_traits>
+#include <utility>
 
 namespace lanework::detail {
 
@@ -71,6 +73,14 @@ struct accumulator<T, Next, Others...>
 template <class Result, class... Others>
 using accumulator_t = typename accumulator<Result, Others...>::type;
 
+template <class T>
+inline constexpr bool is_tuple = false;
+template <class... Members>
+inline constexpr bool is_tuple<cuda::std::tuple<Members...>> = true;
+
+template <class To, class From, std::size_t... I>
+LANEWORK_HOST_DEVICE To convert_members(const From& x, std::index_sequence<I...> indices);
+
 /// A static_cast that also serves builds which, like PyTorch's, turn off 16-bit floats'
 /// conversions.
 template <class To, class From>
@@ -91,6 +101,8 @@ LANEWORK_HOST_DEVICE To convert(const From& x) {
     return To(convert<real_t<To>>(x.real()), convert<real_t<To>>(x.imag()));
   } else if constexpr (complex_number<To> && real_number<From>) {
     return To(convert<real_t<To>>(x), convert<real_t<To>>(0));
+  } else if constexpr (is_tuple<To> && is_tuple<From>) {
+    return convert_members<To>(x, std::make_index_sequence<cuda::std::tuple_size_v<From>>{});
   } else {
     // The cast would initialise the struct's first member and zero the others.
     static_assert(
@@ -98,6 +110,11 @@ LANEWORK_HOST_DEVICE To convert(const From& x) {
         "lanework: a value does not convert to the struct that it is stored or accumulated in");
     return static_cast<To>(x);
   }
+}
+
+template <class To, class From, std::size_t... I>
+LANEWORK_HOST_DEVICE To convert_members(const From& x, std::index_sequence<I...> /*indices*/) {
+  return To(convert<cuda::std::tuple_element_t<I, To>>(cuda::std::get<I>(x))...);
 }
 
 template <class F>

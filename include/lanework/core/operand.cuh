@@ -39,6 +39,16 @@ struct shape {
   friend bool operator==(const shape&, const shape&) = default;
 };
 
+inline per_axis row_major_strides(const shape& extents) {
+  per_axis stride{};
+  std::size_t size = 1;
+  for (int axis = extents.rank - 1; axis >= 0; --axis) {
+    stride[axis] = size;
+    size *= extents.extent[axis];
+  }
+  return stride;
+}
+
 /// One array that an argument reads or writes. A `zip` has several.
 struct operand {
   const void* data = nullptr;

@@ -24,7 +24,9 @@ struct geometry {
   std::size_t blocks = 1;
   int threads = warp_size;
   std::size_t shared_bytes = 0;  ///< dynamic
-  int cluster = 1;               ///< blocks per cluster
+  /// May start while the kernel ahead runs: it calls `wait_for_previous_kernel` before it touches
+  /// global memory.
+  bool early = false;
 };
 
 template <tiling Asked>

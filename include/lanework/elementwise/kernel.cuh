@@ -70,6 +70,17 @@ void transform_kernel(In in, Out out, F f, std::size_t capacity, std::size_t fir
   }
 }
 
+/// out[i] = f(in[i]), for views that are already checked and arranged.
+template <tiling Asked, class In, class Out, class F>
+void transform_arranged(const char* operation, const In& in, const Out& out, const F& f,
+                        std::size_t size, const executor& where) {
+  constexpr tiling tile = elementwise_tiling<Asked, In, Out>();
+  constexpr int n = pack_size(greater(In::widest, Out::widest), tile.items);
+  const std::size_t first = first_pack(describe("output", out) + describe("input", in), n);
+  launch<transform_kernel<tile.threads, tile.items, n, In, Out, F>>(
+      operation, elementwise_geometry(size, first, tile), where, in, out, f, size, first);
+}
+
 template <tiling Asked, class In, class Out, class F>
 void transform(const char* operation, const In& input, const Out& output, const F& f,
                const executor& where) {
@@ -82,19 +93,8 @@ void transform(const char* operation, const In& input, const Out& output, const 
   const walk path = walk::along_memory(extents, arrays);
   const auto in = input.template arranged<rank>(path);
   const auto out = output.template arranged<rank>(path);
-  const operands reads = describe("input", in);
-  const operands writes = describe("output", out);
-  check_overlap(operation, reads, writes, in_place::allowed);
-
-  constexpr tiling tile = elementwise_tiling<Asked, In, Out>();
-  constexpr int n = pack_size(greater(In::widest, Out::widest), tile.items);
-  constexpr auto kernel =
-      transform_kernel<tile.threads, tile.items, n, std::remove_const_t<decltype(in)>,
-                       std::remove_const_t<decltype(out)>, F>;
-  const std::size_t size = extents.size();
-  const std::size_t first = first_pack(writes + reads, n);
-  launch<kernel>(operation, elementwise_geometry(size, first, tile), where, in, out, f, size,
-                 first);
+  check_overlap(operation, describe("input", in), describe("output", out), in_place::allowed);
+  transform_arranged<Asked>(operation, in, out, f, extents.size(), where);
 }
 
 }  // namespace LANEWORK_BUILD

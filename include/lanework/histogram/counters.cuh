@@ -4,6 +4,7 @@
 
 #include <lanework/block/warp.cuh>
 #include <lanework/core.cuh>
+#include <lanework/histogram/bins.cuh>
 
 namespace lanework::detail {
 
@@ -12,6 +13,35 @@ struct key_window {
   std::size_t first;
   unsigned size;
 };
+
+/// The weights as Cells. Adding any but a 32-bit integer is a loop of compare-and-swap, which a
+/// popular key would stall, so a warp first merges the items that share one of two sampled keys.
+template <class Cell, class Weight, int N>
+LANEWORK_DEVICE pack<Cell, N> merged_weights(pack<unsigned, N>& key,
+                                             const pack<Weight, N>& weight) {
+  static_assert(std::is_floating_point_v<Cell> || std::is_integral_v<Weight>,
+                "lanework: a histogram of fractional weights needs an output of float or double");
+  auto cell = make_pack<N>([&](int k) { return convert<Cell>(weight[k]); });
+  const bool merges = !std::is_same_v<Cell, unsigned> && __activemask() == all_lanes;
+#pragma unroll
+  for (int lane = 0; merges && lane < warp_size; lane += warp_size / 2) {
+    const unsigned popular = shuffle(key[0], lane);
+    if (__popc(__ballot_sync(all_lanes, key[0] == popular)) < 4) continue;
+    Cell sum = 0;
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+      if (key[k] != popular) continue;
+      sum += cell[k];
+      key[k] = dropped;
+    }
+    sum = warp::reduce(sum, cuda::std::plus<Cell>{});
+    if (lane_index() == lane) {
+      key[0] = popular;
+      cell[0] = sum;
+    }
+  }
+  return cell;
+}
 
 /// A counter for each key in up to 32 copies, which lanes take in turn. With 32, each lane has a
 /// bank to itself, and no distribution of the keys can cause a conflict.
@@ -25,14 +55,15 @@ struct replicated_counters {
   }
 
   template <class Weight, int N>
-  LANEWORK_DEVICE void add(key_window keys, const pack<unsigned, N>& key,
-                           const pack<Weight, N>& weight) const {
+  LANEWORK_DEVICE void add(key_window keys, pack<unsigned, N> key,
+                           const pack<Weight, N>& weights) const {
+    const auto weight = merged_weights<Cell>(key, weights);
     Cell* const mine = cells() + (threadIdx.x & (copies - 1));
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       // A spare counter is cheaper than a branch, but only where the addition is one instruction.
       if (std::is_same_v<Cell, unsigned> || key[k] < keys.size) {
-        atomicAdd(mine + lesser(key[k], keys.size) * copies, convert<Cell>(weight[k]));
+        atomicAdd(mine + lesser(key[k], keys.size) * copies, weight[k]);
       }
     }
   }
@@ -126,17 +157,18 @@ struct cached_counters {
   }
 
   template <class Weight, int N>
-  LANEWORK_DEVICE void add(key_window keys, const pack<unsigned, N>& key,
-                           const pack<Weight, N>& weight) const {
+  LANEWORK_DEVICE void add(key_window keys, pack<unsigned, N> key,
+                           const pack<Weight, N>& weights) const {
+    const auto weight = merged_weights<Cell>(key, weights);
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       if (key[k] >= keys.size) continue;
       const unsigned slot = key[k] * 0x9e3779b1U >> (32 - slot_bits);
       const unsigned owner = atomicCAS(owners() + slot, nobody, key[k]);
       if (owner == nobody || owner == key[k]) {
-        atomicAdd(cells() + slot, convert<Cell>(weight[k]));
+        atomicAdd(cells() + slot, weight[k]);
       } else {
-        totals.add(keys.first + key[k], convert<Cell>(weight[k]));
+        totals.add(keys.first + key[k], weight[k]);
       }
     }
   }

@@ -61,7 +61,7 @@ struct counting_style {
 inline namespace LANEWORK_BUILD {
 
 template <class Style, int N, class In, class Binner, class Counters>
-LANEWORK_KERNEL(Style::tile.threads, 1024 / Style::tile.threads)
+LANEWORK_KERNEL(Style::tile.threads, lesser(1024 / Style::tile.threads, 16))
 void count_kernel(In in, Binner binner, Counters counters, row_groups groups,
                   std::size_t first_pack) {
   constexpr int threads = Style::tile.threads;

@@ -4,8 +4,19 @@
 #include <array>
 #include <cstddef>
 #include <limits>
+#include <type_traits>
 
 namespace lanework {
+
+/// An end of a range, from a number of any type. One that is not given is NaN, and is refused.
+struct range_end {
+  double value = std::numeric_limits<double>::quiet_NaN();
+
+  range_end() = default;
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  range_end(Number number) : value(static_cast<double>(number)) {}
+};
 
 /// For bincount, and for histograms with given edges.
 struct count_options {
@@ -18,8 +29,8 @@ struct count_options {
 
 /// For bins of equal width. The range includes both ends.
 struct histogram_options {
-  double lower = 0;
-  double upper = std::numeric_limits<double>::quiet_NaN();  ///< must be given
+  range_end lower = 0;
+  range_end upper = {};  ///< must be given
   bool accumulate = false;
   bool repeatable = false;
 };
@@ -27,8 +38,8 @@ struct histogram_options {
 /// The same, with a range for each axis.
 template <std::size_t Rank>
 struct histogramdd_options {
-  std::array<double, Rank> lower{};
-  std::array<double, Rank> upper;
+  std::array<range_end, Rank> lower;  ///< both must be given
+  std::array<range_end, Rank> upper;
   bool accumulate = false;
   bool repeatable = false;
 };

@@ -69,7 +69,7 @@ void build_lists_kernel(In in, std::size_t size, Generator generate, bool writes
   const std::size_t i = std::size_t{blockIdx.x} * Threads + threadIdx.x;
   if (i >= size) return;
   const auto run = [&](auto&&... append) {
-    if (i < in.limit(size)) generate(in.get(i), append...);
+    if (i < in.limit(size)) call(generate, in.get(i), append...);
     if (!writes) (append.store_count(i), ...);
   };
   run(appender(lists, i, writes)...);

@@ -5,6 +5,7 @@
 #include <lanework/reduce/columns.cuh>
 #include <lanework/reduce/reducers.cuh>
 #include <lanework/reduce/rows.cuh>
+#include <lanework/reduce/types.cuh>
 #include <optional>
 
 namespace lanework::detail {
@@ -60,13 +61,8 @@ struct reordered_output {
 
 template <int Rank, class Out>
 reordered_output<Out, Rank> reorder(const Out& out, const shape& kept, const walk& path) {
-  per_axis stride{};
-  std::size_t size = 1;
-  for (int axis = kept.rank - 1; axis >= 0; --axis) {
-    stride[axis] = size;
-    size *= kept.extent[axis];
-  }
-  return {out, index_map<Rank>(kept, stride, {.extents = kept, .order = path.order})};
+  return {out,
+          index_map<Rank>(kept, row_major_strides(kept), {.extents = kept, .order = path.order})};
 }
 
 /// Stands for an axis option that is absent at compile time, so that no column kernel is built.
@@ -97,6 +93,11 @@ void reduce(const char* operation, const In& input, const Out& output, const Red
   check_arrays(operation, scalars);
   if (kept.size() > 1) check_overlap(operation, scalars, outputs, in_place::forbidden);
   if (kept.size() == 0) return;
+  const std::size_t length = axis ? extents.extent[*axis] : extents.size();
+  if constexpr (Reducer::uses_position) {
+    check_index_type<typename members<value_t<Out>>::last>(operation, "index",
+                                                           greater<std::size_t>(length, 1) - 1);
+  }
 
   const bool any_order = axis || (Reducer::commutes && !Reducer::uses_position);
   const walk path =
@@ -110,10 +111,8 @@ void reduce(const char* operation, const In& input, const Out& output, const Red
   }();
   constexpr tiling tile = reduce_tiling<Asked, In, typename Reducer::state>();
   if constexpr (In::rank <= 1 || std::is_same_v<Axis, whole_array>) {
-    reduce_rows<tile.threads, tile.items, true>(operation, in, out, reducer, 1, extents.size(),
-                                                where);
+    reduce_rows<tile.threads, tile.items, true>(operation, in, out, reducer, 1, length, where);
   } else {
-    const std::size_t length = axis ? extents.extent[*axis] : extents.size();
     std::size_t inner = 1;
     for (int step = In::rank - 1; axis && path.order[step] != *axis; --step) {
       inner *= extents.extent[path.order[step]];

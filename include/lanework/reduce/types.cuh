@@ -14,17 +14,19 @@ inline constexpr bool is_pair = false;
 template <class A, class B>
 inline constexpr bool is_pair<cuda::std::tuple<A, B>> = true;
 
-/// The item type of an output, or of the first of two that are zipped.
+/// The item types of two zipped outputs, or twice that of a single one.
 template <class T>
-struct leading {
-  using type = T;
+struct members {
+  using first = T;
+  using last = T;
 };
 template <class A, class B>
-struct leading<cuda::std::tuple<A, B>> {
-  using type = A;
+struct members<cuda::std::tuple<A, B>> {
+  using first = A;
+  using last = B;
 };
 template <class Output>
-using leading_t = typename leading<result_t<Output>>::type;
+using leading_t = typename members<result_t<Output>>::first;
 
 template <class Input, class Output>
 using sum_t = accumulator_t<result_t<Output>, item_t<Input>>;

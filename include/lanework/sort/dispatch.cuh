@@ -1,6 +1,7 @@
 // Checks a sort's arguments, and chooses the way to sort.
 #pragma once
 
+#include <lanework/sort/in_place.cuh>
 #include <lanework/sort/lines.cuh>
 #include <lanework/sort/segments.cuh>
 #include <lanework/sort/short_lines.cuh>
@@ -63,11 +64,13 @@ void sort(const char* operation, const Keys& keys, const Values& values, const O
   const shape extents = shape_of_pairs(operation, keys, values);
   const std::size_t size = extents.size();
   const axis_lines rows(operation, extents, options.axis);
-  if (segmented || rows.count > 1 || !std::is_same_v<Values, no_values>) {
+  using T = sort_key_t<Keys, OutKeys>;
+  const bool short_lines = Keys::rank > 1 && rows.length <= short_line_tile<T>;
+  if (!short_lines && (segmented || rows.count > 1 || !std::is_same_v<Values, no_values>)) {
     check_pair_limit(operation, "keys", size);
   }
   const shape flat{.rank = 1, .extent = {size}};
-  const shape result = greater(OutKeys::rank, OutValues::rank) == 1 && !rows.axis ? flat : extents;
+  const shape result = rows.axis ? extents : flat;
   const operands bounds = describe("offsets", offsets);
   const shape bounds_shape = common_shape(operation, bounds);
   const operands outputs =
@@ -75,10 +78,11 @@ void sort(const char* operation, const Keys& keys, const Values& values, const O
       describe(std::is_same_v<Values, own_positions> ? "indices" : "sorted_values", sorted_values);
   check_arrays(operation, outputs);
   check_output_shape(operation, outputs, result);
-  check_overlap(operation, describe("keys", keys) + describe("values", values) + bounds, outputs,
-                in_place::forbidden);
+  check_overlap(operation, describe("keys", keys) + describe("values", values), outputs,
+                in_place::allowed);
+  check_overlap(operation, bounds, outputs, in_place::forbidden);
   if constexpr (segmented) {
-    constexpr bool paired = is_pair<value_t<Offsets>>;
+    constexpr bool paired = is_zipped_pair<Offsets>;
     if (!paired && bounds_shape.size() == 0) reject(operation, "offsets has 0 items but needs 1");
     check_pair_limit(operation, "offsets", (paired ? 2 : 1) * bounds_shape.size());
   }
@@ -87,10 +91,10 @@ void sort(const char* operation, const Keys& keys, const Values& values, const O
     check_index_type<value_t<OutValues>>(operation, "indices", rows.length - 1);
   }
 
-  using T = sort_key_t<Keys, OutKeys>;
   const key_order<T> encode(options.descending);
-  const auto in_keys = rows.arrange(keys, extents);
-  const auto in_values = rows.arrange(values, extents);
+  safe_inputs safe(operation, outputs, where);
+  const auto in_keys = rows.arrange(safe.of(keys), extents);
+  const auto in_values = rows.arrange(safe.of(values), extents);
   const auto out_keys = rows.arrange(sorted_keys, result);
   const auto out_values = rows.arrange(sorted_values, result);
   const auto sort_by = [&](const auto& segments) {
@@ -101,7 +105,7 @@ void sort(const char* operation, const Keys& keys, const Values& values, const O
     sort_by(offset_segments(arrange(offsets, bounds_shape), bounds_shape.size()));
   } else {
     if constexpr (Keys::rank > 1) {
-      if (rows.length <= short_line_tile<T>) {
+      if (short_lines) {
         return sort_short_lines(operation, encode, rows.count, rows.length, in_keys, in_values,
                                 out_keys, out_values, where);
       }

@@ -12,7 +12,7 @@ namespace lanework::detail {
 /// Keys compare in their own type, or in the output's if they come from a `map`.
 template <class In, class Out>
 using sort_key_t = std::conditional_t<std::is_void_v<value_t<In>>,
-                                      typename leading<value_t<Out>>::type, value_t<In>>;
+                                      typename members<value_t<Out>>::first, value_t<In>>;
 
 /// An array seen as `count` lines of `length` items: those along an axis, or all as one.
 struct axis_lines {
@@ -48,14 +48,5 @@ struct axis_lines {
     return view.template arranged<View::rank>(path);
   }
 };
-
-/// `role` must be able to hold the numbers up to `most`.
-template <class Index>
-void check_index_type(const char* operation, const char* role, std::size_t most) {
-  static_assert(std::is_integral_v<Index>, "lanework: indices and starts must be integers");
-  if (most > static_cast<std::size_t>(std::numeric_limits<Index>::max())) {
-    reject(operation, "the ", 8 * sizeof(Index), "-bit ", role, " cannot hold ", most);
-  }
-}
 
 }  // namespace lanework::detail

@@ -43,17 +43,6 @@ struct item_at {
 
 inline namespace LANEWORK_BUILD {
 
-/// out[i] = f(in[i]), for views that are already checked and arranged.
-template <tiling Asked, class In, class Out, class F>
-void transform_arranged(const char* operation, const In& in, const Out& out, const F& f,
-                        std::size_t size, const executor& where) {
-  constexpr tiling tile = elementwise_tiling<Asked, In, Out>();
-  constexpr int n = pack_size(greater(In::widest, Out::widest), tile.items);
-  const std::size_t first = first_pack(describe("output", out) + describe("input", in), n);
-  launch<transform_kernel<tile.threads, tile.items, n, In, Out, F>>(
-      operation, elementwise_geometry(size, first, tile), where, in, out, f, size, first);
-}
-
 /// Scratch arrays of codes and, optionally, payloads, which can be sorted.
 template <class Code, bool HasPayloads>
 class radix_sorter {

@@ -24,11 +24,16 @@ struct even_segments {
   }
 };
 
+template <class View>
+inline constexpr bool is_zipped_pair = false;
+template <class Begins, class Ends>
+inline constexpr bool is_zipped_pair<zip_view<Begins, Ends>> = true;
+
 /// Segments given by offsets, or by zip(begins, ends). An item's number is how many of these bounds
 /// it has reached, so gaps have numbers too.
 template <class Offsets>
 struct offset_segments {
-  static constexpr bool paired = is_pair<value_t<Offsets>>;
+  static constexpr bool paired = is_zipped_pair<Offsets>;
 
   Offsets offsets;
   std::size_t last;  ///< the count of the bounds

@@ -44,7 +44,7 @@ inline std::optional<descent_plan> plan_descent(std::size_t rows, std::size_t le
   };
   const bool tree = fits(wanted.end) && prunes(length);
   const bool crowded = rows > static_cast<std::size_t>(multiprocessors);
-  if (length > std::size_t{1} << 32 || rows > INT_MAX || !fits(wanted.count())) return {};
+  if (length > std::size_t{1} << 32 || !fits(wanted.count())) return {};
   if (!tree && length > std::min<std::size_t>(rows + 1, 1024) << 15) return {};
 
   const int top = !tree ? 0 : prunes(length / group_size) ? 2 : 1;
@@ -331,10 +331,12 @@ void select_by_tournament(const char* operation, const Rows& rows, const Out& ou
   const key_format<code> key_of(
       greater(static_cast<int>(std::bit_width(rows.length - 1)), 2 * group_bits));
 
-  launch_early<tournament_kernel<tile.threads, groups, Rows>>(
-      operation, {.blocks = tiles, .threads = tile.threads}, where, rows, tree);
-  launch_early<descent_kernel<Rows, Out>>(operation, plan.grid, where, rows, out, wanted, tree,
-                                          key_of, plan.top, plan.limit);
+  launch<tournament_kernel<tile.threads, groups, Rows>>(
+      operation, {.blocks = tiles, .threads = tile.threads, .early = true}, where, rows, tree);
+  geometry descent = plan.grid;
+  descent.early = true;
+  launch<descent_kernel<Rows, Out>>(operation, descent, where, rows, out, wanted, tree, key_of,
+                                    plan.top, plan.limit);
 }
 
 }  // namespace LANEWORK_BUILD
