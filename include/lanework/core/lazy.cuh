@@ -120,7 +120,11 @@ struct zip_view : view_base {
 
   template <class... Items>
   LANEWORK_DEVICE static auto gather_items(const Items&... items) {
-    return cuda::std::tuple<Items...>(items...);
+    if constexpr (sizeof...(Items) == 2) {  // clang cannot parse CCCL 3.0's tuple(x, complex)
+      return cuda::std::tuple<Items...>(cuda::std::pair<Items...>(items...));
+    } else {
+      return cuda::std::tuple<Items...>(items...);
+    }
   }
 
   template <std::size_t... I>
