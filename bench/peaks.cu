@@ -16,7 +16,7 @@ struct normal {
 /// Each peak is above all before it, and its left base is at the start.
 struct saw_tooth {
   __device__ float operator()(std::size_t i) const {
-    return static_cast<float>(i / 2 + 2 * (i % 2));
+    return static_cast<float>((i >> 1) + 2 * (i % 2));
   }
 };
 
@@ -28,7 +28,8 @@ struct one_plateau {
 std::vector<std::int64_t> plain_peaks(const std::vector<float>& x,
                                       const lw::find_peaks_options& options) {
   const std::int64_t size = std::ssize(x);
-  const std::int64_t reach = options.wlen.value_or(2 * size) / 2;
+  const auto reach = static_cast<std::int64_t>(options.wlen.at_most(2 * size) / 2);
+  const auto distance = static_cast<std::int64_t>(options.distance.value);
   const auto falls = [&](std::int64_t peak, int step) {
     for (std::int64_t i = peak;
          i >= 0 && i < size && std::abs(i - peak) <= reach && x[i] <= x[peak]; i += step) {
@@ -45,13 +46,13 @@ std::vector<std::int64_t> plain_peaks(const std::vector<float>& x,
       peaks.push_back(peak);
     }
   }
-  if (options.distance == 1) return peaks;
+  if (distance == 1) return peaks;
 
   std::vector<std::int64_t> by_height = peaks;
   std::ranges::stable_sort(by_height, std::greater{}, [&](std::int64_t i) { return x[i]; });
-  std::vector<bool> removed(size + options.distance);
+  std::vector<bool> removed(size + distance);
   for (const std::int64_t peak : by_height) {
-    for (std::int64_t k = 1; k < options.distance && !removed[peak]; ++k) {
+    for (std::int64_t k = 1; k < distance && !removed[peak]; ++k) {
       removed[peak + k] = removed[std::max<std::int64_t>(peak - k, 0)] = true;
     }
   }

@@ -45,7 +45,7 @@ void local_maxima(Input&& input, Indices&& indices, Count&& count, const executo
 }
 
 /// The first greatest pixel, or NaN, of an image or of each in a stack, to zip(value, row, column).
-/// The row and the column are refined by up to half a pixel.
+/// The row and the column are refined by up to half a pixel, unless either is an integer.
 template <tiling Tile = tiling{}, class Input, class Output>
 void global_peak(Input&& input, Output&& output, const global_peak_options& options,
                  const executor& where = {}) {

@@ -217,6 +217,15 @@ TEST_CASE("the global peak of each image") {
   });
 }
 
+TEST_CASE("a global peak written to integers is its pixel") {
+  test::require_gpu();
+  lw::buffer x(std::vector<float>{0, 4, 0, 4, 5, 0, 0, 0, 0});  // the summit is at (2/3, 2/3)
+  lw::buffer<double> value(1);
+  lw::buffer<int> place(2);
+  lw::global_peak(one_image(x.data(), 3, 3), lw::zip(value, place.span(0, 1), place.span(1, 1)));
+  CHECK(place.to_host() == std::vector{1, 1});
+}
+
 TEST_CASE("peak-to-correlation energy, at the peak and at a shift") {
   test::trials(20, [](test::trial& t) {
     const auto layout = test::layout3::draw(

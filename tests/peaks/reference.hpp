@@ -47,8 +47,9 @@ inline std::vector<peak> plateaus(std::span<const double> x) {
   std::vector<peak> peaks;
   for (std::int64_t first = 0, end = 0; first < std::ssize(x); first = end) {
     for (end = first + 1; end < std::ssize(x) && x[end] == x[first];) ++end;
-    if (first == 0 || end == std::ssize(x) || !(x[first - 1] < x[first] && x[end] < x[first]))
-      continue;
+    const bool above =
+        first > 0 && end < std::ssize(x) && x[first - 1] < x[first] && x[end] < x[first];
+    if (!above) continue;
     const std::int64_t i = (first + end - 1) / 2;
     peaks.push_back(
         {i, x[i], 0, 0, {first, i, x[i] - x[i - 1], 0}, {end - 1, i, x[i] - x[i + 1], 0}});

@@ -65,10 +65,9 @@ conditions draw_conditions(std::size_t length, test::random& rng) {
 
 lw::find_peaks_options as_options(const conditions& given) {
   const auto range = [](reference::range r) { return lw::peak_range{r.min, r.max}; };
-  return {range(given.height), range(given.threshold),
-          given.distance,      range(given.prominence),
-          range(given.width),  given.wlen == INT64_MAX ? std::nullopt : std::optional(given.wlen),
-          given.rel_height,    range(given.plateau_size)};
+  return {range(given.height),     range(given.threshold),   given.distance,
+          range(given.prominence), range(given.width),       given.wlen,
+          given.rel_height,        range(given.plateau_size)};
 }
 
 /// The indices and every property, of which a call asks for none, the cheap ones, or all.
@@ -211,7 +210,8 @@ TEST_CASE("the reference finds SciPy's peaks in random walks") {
     test::random rng(seed);
     std::int64_t level = 0;
     return test::tabulate(20'000, [&](std::size_t) {
-      return static_cast<double>(level += static_cast<std::int64_t>(rng.below(steps)) - steps / 2);
+      level += static_cast<std::int64_t>(rng.below(steps)) - steps / 2;
+      return static_cast<double>(level);
     });
   };
   using reference::find_peaks;
@@ -347,6 +347,14 @@ TEST_CASE("find_peaks on small hard cases") {
   CHECK(found({0, 1, NAN, 1, 0, INFINITY, 0}) == indices_t{5});
   CHECK(found({0, 0.1F, 0, 0.7F, 0}, {.height = {0.1}}) == indices_t{1, 3});  // 0.1F is above 0.1
   CHECK(found({0, 0.1F, 0, 0.7F, 0}, {.height = {0.7}}).empty());             // and 0.7F below 0.7
+  CHECK(found({0, 5, 0, 4, 0}, {.distance = 2.1}) == indices_t{1});
+  CHECK(found({0, 4, 5, 4, 0}, {.prominence = {2}, .wlen = 3}).empty());
+  CHECK(found({0, 4, 5, 4, 0}, {.prominence = {2}, .wlen = 3.1}) == indices_t{2});
+  const lw::buffer floors(std::vector<float>{9, 3, 9, 3, 9});
+  lw::buffer widths(std::vector<float>(2));
+  CHECK(found({0, 2, 0, 4, 0}, {.height = {floors}, .properties = {.widths = widths}}) ==
+        indices_t{3});
+  CHECK(widths.to_host() == std::vector<float>{1, 0});
   const lw::buffer limits(std::vector<double>{9, 1, 9, 3, 9, 3, 9});
   CHECK(found({0, 2, 0, 2, 0, 4, 0}, {.height = {.min = limits}}) == indices_t{1, 5});
   CHECK(found({0, 2, 0, 2, 0, 4, 0}, {.prominence = {.max = limits}}) == indices_t{3});
@@ -406,6 +414,7 @@ TEST_CASE("find_peaks names bad arguments") {
   };
   rejects("find_peaks: distance is -3", {.distance = -3});
   rejects("distance is 0", {.distance = 0});
+  rejects("distance is nan", {.distance = NAN});
   rejects("wlen is 1", {.wlen = 1});
   rejects("rel_height is -1", {.rel_height = -1});
   rejects("is reversed", {.height = {2, 1}});
@@ -418,7 +427,7 @@ TEST_CASE("find_peaks names bad arguments") {
   test::require_error("signal is null", [&] {
     lw::find_peaks(cuda::std::span<float>(static_cast<float*>(nullptr), 9), indices, count);
   });
-  test::require_error("indices holds at most", [&] {
+  test::require_error("32-bit indices cannot hold", [&] {
     lw::find_peaks(cuda::std::span(x.data(), 1UL << 32), indices, count);
   });
   test::require_error("offsets has 1 item but the result has 5", [&] {

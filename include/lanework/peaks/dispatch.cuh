@@ -2,7 +2,6 @@
 #pragma once
 
 #include <lanework/peaks/kernel.cuh>
-#include <lanework/select/checks.cuh>
 
 namespace lanework::detail {
 
@@ -33,15 +32,15 @@ inline operands check_conditions(const char* operation, const find_peaks_options
   check_range(operation, "prominence", options.prominence, length, inputs);
   check_range(operation, "width", options.width, length, inputs);
   check_range(operation, "plateau_size", options.plateau_size, length, inputs);
-  if (options.distance < 1) {
-    reject(operation, "distance is ", options.distance, " but must be at least 1");
+  if (!(options.distance.value >= 1)) {
+    reject(operation, "distance is ", options.distance.value, " but must be at least 1");
   }
-  if (options.distance > 2 && size > most_spaced_samples) {
+  if (options.distance.value > 2 && size > most_spaced_samples) {
     reject(operation, "the signal has ", size, " samples; with a distance the limit is ",
            most_spaced_samples);
   }
-  if (options.wlen && *options.wlen < 2) {
-    reject(operation, "wlen is ", *options.wlen, " but must be at least 2");
+  if (!(options.wlen.value > 1)) {
+    reject(operation, "wlen is ", options.wlen.value, " but must be more than 1");
   }
   if (std::isnan(options.rel_height) || options.rel_height < 0) {
     reject(operation, "rel_height is ", options.rel_height, " but must be at least 0");
@@ -78,7 +77,7 @@ integer_output as_integers(const char* operation, const char* role, const View& 
   using T = value_t<View>;
   static_assert(std::is_same_v<View, array_view<T>> && std::is_integral_v<T> && sizeof(T) >= 4,
                 "lanework: find_peaks writes to contiguous 32- or 64-bit integers");
-  check_holds<T>(operation, role, size);
+  check_index_type<T>(operation, role, size);
   return {array.data, sizeof(T) == 8};
 }
 
@@ -140,7 +139,7 @@ void run_peak_passes(const char* operation, const View& samples, std::size_t row
   peak_rules<T> rules = local_rules<T>(options);
 
   // Peaks are always two apart. Rows are set a distance apart, so that they do not compete.
-  const std::size_t distance = lesser<std::size_t>(options.distance, length);
+  const std::size_t distance = options.distance.at_most(length);
   const std::size_t cells = rows * (length + distance) / distance + fill_valleys::cells_ahead + 1;
   const std::size_t cell_bytes = distance > 2 ? cells * sizeof(std::int64_t) : 0;
   const scratch spaced(operation, cell_bytes, where);
@@ -155,7 +154,7 @@ void run_peak_passes(const char* operation, const View& samples, std::size_t row
   rules.prominence = peak_condition(options.prominence);
   rules.width = peak_condition(options.width);
   rules.rel_height = options.rel_height;
-  rules.reach = lesser<std::int64_t>(options.wlen.value_or(INT64_MAX) / 2, length);
+  rules.reach = static_cast<std::int64_t>(options.wlen.at_most(2 * length) / 2);
   if (!rules.any_relief() && !out.any_relief) {
     return run_find_peaks<Asked, false>(operation, signal, length, rules, out, where);
   }

@@ -158,8 +158,11 @@ void global_peak(const char* operation, const In& input, const Out& output,
   const shape extents = check_image_results(operation, input, output);
   const auto images = with_border(operation, input, extents, options.border, options.fill);
   const auto out = arrange(output, common_shape(operation, describe("output", output)));
+  constexpr bool whole_pixels = std::is_integral_v<cuda::std::tuple_element_t<1, value_t<Out>>> ||
+                                std::is_integral_v<cuda::std::tuple_element_t<2, value_t<Out>>>;
+  const subpixel method = whole_pixels ? subpixel::none : options.refine;
   const refining_output<decltype(images.view), std::remove_const_t<decltype(out)>> refined{
-      images, divisor(images.extents.columns), options.refine, options.magnitude, out};
+      images, divisor(images.extents.columns), method, options.magnitude, out};
   locate_peaks<Asked>(operation, images, options.magnitude, refined, where);
 }
 

@@ -71,7 +71,7 @@ struct peak_condition {
 
  private:
   LANEWORK_DEVICE static double at(const peak_limit& limit, std::int64_t column) {
-    return limit.per_sample ? limit.per_sample.data()[column] : limit.value;
+    return limit.per_sample ? limit.per_sample.get(column) : limit.value;
   }
 };
 
@@ -126,8 +126,8 @@ LANEWORK_DEVICE verdict falls_by(const T* top, double depth) {
 
 /// Whether the run that ends at item i of the tile is a peak that meets the conditions.
 template <bool Relief, class Tile, class T, class View>
-LANEWORK_DEVICE bool passes(const Tile& tile, int i, const pyramid<T, View>& signal,
-                            const peak_rules<T>& rules) {
+LANEWORK_DEVICE bool is_wanted_peak(const Tile& tile, int i, const pyramid<T, View>& signal,
+                                    const peak_rules<T>& rules) {
   const peak<T> top = tile.peak_at(i);
   if (View::rank > 1 && (top.left <= top.row_first || top.right + 1 == top.row_end)) return false;
   const bool narrow = top.left == top.right;
@@ -172,10 +172,11 @@ LANEWORK_DEVICE bool passes(const Tile& tile, int i, const pyramid<T, View>& sig
 
 /// Writes the peak that ends at item i of the tile to place `slot` of the outputs.
 template <bool Relief, class Tile, class T, class View>
-LANEWORK_DEVICE void report(const Tile& tile, int i, const pyramid<T, View>& signal,
-                            const peak_rules<T>& rules, const peak_outputs& out, std::size_t slot) {
+LANEWORK_DEVICE void write_peak(const Tile& tile, int i, const pyramid<T, View>& signal,
+                                const peak_rules<T>& rules, const peak_outputs& out,
+                                std::size_t slot) {
   const auto write = [&](const auto& property, auto value) {
-    if (property) property.data()[slot] = value;
+    if (property) property.set(slot, value);
   };
   const peak<T> top = tile.peak_at(i);
   const peak_properties& wanted = out.properties;
@@ -235,7 +236,8 @@ void find_peaks_kernel(pyramid<T, View> whole, divisor row_length, peak_rules<T>
       rules.spaced.cells != nullptr) {
     for (std::uint64_t rest = marks; rest != 0; rest &= rest - 1) {
       const int k = __ffsll(static_cast<long long>(rest)) - 1;
-      if (!passes<Relief>(tile, tile.mine() + k, signal, rules)) marks ^= std::uint64_t{1} << k;
+      if (!is_wanted_peak<Relief>(tile, tile.mine() + k, signal, rules))
+        marks ^= std::uint64_t{1} << k;
     }
   }
 
@@ -263,7 +265,7 @@ void find_peaks_kernel(pyramid<T, View> whole, divisor row_length, peak_rules<T>
     }
   } else {
     for (int k = static_cast<int>(threadIdx.x); k < room; k += Threads) {
-      report<Relief>(tile, list[k], signal, rules, out, before + k);
+      write_peak<Relief>(tile, list[k], signal, rules, out, before + k);
     }
   }
   if (View::rank > 1 && out.offsets.data != nullptr) {

@@ -140,7 +140,7 @@ void local_maxima(const char* operation, const In& input, Indices&& indices, Cou
   const std::size_t size = extents.size();
   const operands outputs = describe("indices", as_output(indices));
   check_arrays(operation, outputs);
-  check_holds<result_t<Indices>>(operation, "indices", size);
+  check_index_type<result_t<Indices>>(operation, "indices", size);
   checked_count(operation, count, size, inputs, outputs);
   check_overlap(operation, inputs, outputs, in_place::forbidden);
   if (options.radius < 1)

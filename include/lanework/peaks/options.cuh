@@ -10,29 +10,62 @@
 
 namespace lanework {
 
-/// Optionally, an array on the device: a buffer or span of exactly T.
+/// Optionally, a buffer or span on the device. Where T is double, it may also hold floats.
 template <class T>
 class peak_array {
+  using item = std::remove_const_t<T>;
+  using narrow = std::conditional_t<std::is_same_v<item, double>, float, item>;
+
  public:
   peak_array() = default;
-  template <detail::contiguous_data Data>
+  template <detail::contiguous_data Data, class Given = detail::value_t<detail::view_t<Data>>>
   peak_array(Data&& items)
-      : data_(detail::as_view(items).data), size_(items.size()), given_(true) {}
+      : data_(detail::as_view(items).data), size_(items.size()), item_bytes_(sizeof(Given)) {
+    static_assert(
+        std::is_same_v<Given, item> || std::is_same_v<Given, narrow>,
+        "lanework: a peak's edges, bases and plateau size are std::int64_t, and its other "
+        "properties and its limits are float or double");
+  }
 
-  LANEWORK_HOST_DEVICE explicit operator bool() const { return given_; }
-  [[nodiscard]] LANEWORK_HOST_DEVICE T* data() const { return data_; }
+  LANEWORK_HOST_DEVICE explicit operator bool() const { return item_bytes_ != 0; }
+  [[nodiscard]] LANEWORK_DEVICE item get(std::size_t i) const {
+    return item_bytes_ == sizeof(T) ? static_cast<T*>(data_)[i]
+                                    : static_cast<const narrow*>(data_)[i];
+  }
+  LANEWORK_DEVICE void set(std::size_t i, item value) const {
+    if (item_bytes_ == sizeof(T)) {
+      static_cast<T*>(data_)[i] = value;
+    } else {
+      static_cast<narrow*>(data_)[i] = static_cast<narrow>(value);
+    }
+  }
 
   void describe(const char* role, detail::operands& list) const {
-    if (given_) list.push_back(detail::table(data_, size_, role));
+    if (item_bytes_ == 0) return;
+    list.push_back(detail::table(static_cast<T*>(data_), size_, role));
+    list.back().item_bytes = item_bytes_;
   }
 
  private:
-  T* data_ = nullptr;
+  std::conditional_t<std::is_const_v<T>, const void, void>* data_ = nullptr;
   std::size_t size_ = 0;
-  bool given_ = false;
+  unsigned item_bytes_ = 0;
 };
 
-/// A number, or a device array of doubles with one for each sample of a signal.
+/// A number of samples, of any arithmetic type. A fraction is rounded up, as in SciPy.
+struct sample_count {
+  double value;
+
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  sample_count(Number count) : value(static_cast<double>(count)) {}
+
+  [[nodiscard]] std::size_t at_most(std::size_t most) const {
+    return value < static_cast<double>(most) ? static_cast<std::size_t>(std::ceil(value)) : most;
+  }
+};
+
+/// A number, or a device array with one for each sample of a signal.
 struct peak_limit {
   double value = 0;
   peak_array<const double> per_sample;
@@ -70,11 +103,11 @@ struct find_peaks_options {
   peak_range height = {};
   peak_range threshold = {};  ///< of the drops to the two neighbouring samples
   /// Lower peaks are removed until all are this many samples apart. Of equals, the first stays.
-  std::int64_t distance = 1;
+  sample_count distance = 1;
   peak_range prominence = {};
   peak_range width = {};  ///< in samples
   /// Prominence and width look only wlen / 2 samples to each side of a peak.
-  std::optional<std::int64_t> wlen = std::nullopt;
+  sample_count wlen = HUGE_VAL;
   double rel_height = 0.5;  ///< width is measured this share of the prominence below the peak
   peak_range plateau_size = {};
   peak_properties properties = {};
