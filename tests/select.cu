@@ -236,7 +236,7 @@ TEST_CASE("bad selection arguments are named") {
   test::require_error("count is null", [&] {
     lw::select(items(0, 10), items(20, 10), static_cast<int*>(nullptr), half);
   });
-  test::require_error("count holds at most 2147483647 but the input has 2147483648 items", [&] {
+  test::require_error("the 32-bit count cannot hold 2147483648", [&] {
     lw::select(items(20, std::size_t{1} << 31), items(0, 10), count, half);
   });
   test::require_error("output has 9 items but the result has 10",

@@ -1,9 +1,9 @@
 // Reductions and scans of the segments of an array, as fast for any mix of lengths.
 //
 // `offsets` are integers on the device. There are n + 1 for n segments, and segment s is the items
-// from offsets[s] up to offsets[s + 1]. Segments with gaps between them are zip(begins, ends), in
-// rising order. Offsets are clamped to the input. If they decrease, the results are unspecified,
-// but nothing outside the arguments is read or written.
+// from offsets[s] up to offsets[s + 1]. Segments with gaps between them are zip(begins, ends), with
+// begins[s] <= ends[s] <= begins[s + 1]; the gaps are read. Offsets are clamped to the input. If
+// they decrease, the results are unspecified, but nothing outside the arguments is read or written.
 //
 // The operator must be associative; it need not commute or have an identity. Numbers accumulate in
 // the common type of the input and the output, and at least in float if they are 16-bit floats.
@@ -75,7 +75,7 @@ void segmented_exclusive_sum(Input&& input, Offsets&& offsets, Output&& output,
 /// may be `keys` itself, unless that is a `map`, and `totals` may be `values`.
 template <tiling Tile = tiling{}, class Keys, class Values, class RunKeys, class Totals,
           class Count, class Op, class Equal>
-  requires(!std::is_convertible_v<Equal, executor>)
+  requires detail::functor_argument<Equal>
 void reduce_by_key(Keys&& keys, Values&& values, RunKeys&& run_keys, Totals&& totals, Count&& count,
                    const Op& op, const Equal& equal, const executor& where = {}) {
   detail::reduce_runs<Tile>("reduce_by_key", {"keys", "values", "run_keys", "totals"}, keys, values,
@@ -85,7 +85,7 @@ template <tiling Tile = tiling{}, class Keys, class Values, class RunKeys, class
           class Count, class Op>
 void reduce_by_key(Keys&& keys, Values&& values, RunKeys&& run_keys, Totals&& totals, Count&& count,
                    const Op& op, const executor& where = {}) {
-  lanework::reduce_by_key<Tile>(keys, values, run_keys, totals, count, op, cuda::std::equal_to<>{},
+  lanework::reduce_by_key<Tile>(keys, values, run_keys, totals, count, op, detail::same_key{},
                                 where);
 }
 

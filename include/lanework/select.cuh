@@ -93,7 +93,7 @@ void partition(Input&& input, Output&& output, Count&& count, const Predicate& p
 /// duplicates. `equal` is given an item's predecessor and the item. The output may be the input
 /// itself, unless that is a `map`.
 template <tiling Tile = tiling{}, class Input, class Output, class Count, class Equal>
-  requires(!std::is_convertible_v<Equal, executor>)
+  requires detail::functor_argument<Equal>
 void unique(Input&& input, Output&& output, Count&& count, const Equal& equal,
             const executor& where = {}) {
   const auto in = detail::as_sequence("unique", "input", detail::with_neighbours(input));
@@ -104,26 +104,26 @@ void unique(Input&& input, Output&& output, Count&& count, const Equal& equal,
 }
 template <tiling Tile = tiling{}, class Input, class Output, class Count>
 void unique(Input&& input, Output&& output, Count&& count, const executor& where = {}) {
-  lanework::unique<Tile>(input, output, count, cuda::std::equal_to<>{}, where);
+  lanework::unique<Tile>(input, output, count, detail::same_key{}, where);
 }
 
 /// As `unique`, and also the length of each run.
 template <tiling Tile = tiling{}, class Input, class Values, class Lengths, class Count,
           class Equal>
-  requires(!std::is_convertible_v<Equal, executor>)
+  requires detail::functor_argument<Equal>
 void run_lengths(Input&& input, Values&& values, Lengths&& lengths, Count&& count,
                  const Equal& equal, const executor& where = {}) {
   constexpr const char* name = "run_lengths";
   using length = detail::result_t<Lengths>;
   static_assert(std::is_integral_v<length>, "lanework: lengths must be integers");
-  detail::check_holds<length>(name, "a length", detail::as_sequence(name, "input", input).size);
+  detail::check_index_type<length>(name, "lengths", detail::as_sequence(name, "input", input).size);
   detail::reduce_runs<Tile>(name, {"input", "", "values", "lengths"}, input, detail::ones<length>{},
                             values, lengths, count, cuda::std::plus<>{}, equal, where);
 }
 template <tiling Tile = tiling{}, class Input, class Values, class Lengths, class Count>
 void run_lengths(Input&& input, Values&& values, Lengths&& lengths, Count&& count,
                  const executor& where = {}) {
-  lanework::run_lengths<Tile>(input, values, lengths, count, cuda::std::equal_to<>{}, where);
+  lanework::run_lengths<Tile>(input, values, lengths, count, detail::same_key{}, where);
 }
 
 }  // namespace LANEWORK_BUILD

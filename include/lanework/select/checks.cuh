@@ -2,7 +2,6 @@
 #pragma once
 
 #include <lanework/core.cuh>
-#include <limits>
 
 namespace lanework::detail {
 
@@ -33,16 +32,6 @@ auto as_sequence(const char* operation, const char* a_role, A&& a, const char* b
                                       describe(b_role, cuda::std::get<1>(view.views))};
 }
 
-template <class T>
-void check_holds(const char* operation, const char* role, std::size_t size) {
-  if constexpr (std::is_integral_v<T>) {
-    constexpr auto most = static_cast<std::size_t>(std::numeric_limits<T>::max());
-    if (size > most) {
-      reject(operation, role, " holds at most ", most, " but the input has ", size, " items");
-    }
-  }
-}
-
 /// A tile of runs compares its first key with the last of the tile before, which may have been
 /// written by then. So a key array may be overwritten only by plain copies of its own items.
 template <class Keys, class Output>
@@ -67,7 +56,7 @@ auto* checked_count(const char* operation, Count&& count, std::size_t size, oper
   operands written;
   item.describe("count", written);
   check_arrays(operation, written);
-  check_holds<integer>(operation, "count", size);
+  check_index_type<integer>(operation, "count", size);
   std::erase_if(inputs, [](const operand& array) { return array.single; });
   check_overlap(operation, inputs + outputs, written, in_place::forbidden);
   return item.get();

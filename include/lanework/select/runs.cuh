@@ -67,7 +67,7 @@ void runs_kernel(tiled_input<In> in, run_heads<Equal> sieve, Op op, Keys keys_ou
         bool has_head = head[0];
 #pragma unroll
         for (int k = 1; k < M; ++k) {
-          total = head[k] ? value[k] : combine(op, total, value[k]);
+          total = head[k] || !real ? value[k] : combine(op, total, value[k]);
           has_head |= head[k];
         }
         if (!open.any) starts_with_head = head[0];

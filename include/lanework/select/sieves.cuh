@@ -60,6 +60,18 @@ neighbours_view<view_t<Data>> with_neighbours(Data&& data) {
   return {{{}, as_view(data)}};
 }
 
+/// Tells an optional functor from the executor that may stand in its place.
+template <class T>
+concept functor_argument = std::is_class_v<T> && !std::is_convertible_v<T, executor>;
+
+/// a == b, also in builds that turn off the operators of 16-bit floats.
+struct same_key {
+  template <class T>
+  LANEWORK_DEVICE bool operator()(const T& a, const T& b) const {
+    return convert<widened_t<T>>(a) == convert<widened_t<T>>(b);
+  }
+};
+
 /// For a neighbours_view: the first item of each run of equal ones.
 template <class Equal>
 struct run_heads {
