@@ -18,11 +18,12 @@ class peak_array {
 
  public:
   peak_array() = default;
-  template <detail::contiguous_data Data, class Given = detail::value_t<detail::view_t<Data>>>
-  peak_array(Data&& items)
-      : data_(detail::as_view(items).data), size_(items.size()), item_bytes_(sizeof(Given)) {
+  template <detail::contiguous_data Data>
+  peak_array(Data&& items) : data_(detail::as_view(items).data), size_(items.size()) {
+    using given = detail::value_t<detail::view_t<Data>>;
+    item_bytes_ = sizeof(given);
     static_assert(
-        std::is_same_v<Given, item> || std::is_same_v<Given, narrow>,
+        std::is_same_v<given, item> || std::is_same_v<given, narrow>,
         "lanework: a peak's edges, bases and plateau size are std::int64_t, and its other "
         "properties and its limits are float or double");
   }
