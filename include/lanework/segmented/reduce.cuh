@@ -113,15 +113,9 @@ struct segment_results {
 
 inline namespace LANEWORK_BUILD {
 
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-inline constexpr int most_resident_blocks = 32;
-#else
-inline constexpr int most_resident_blocks = 16;
-#endif
-
 /// The input's packs of N align from position `phase` on, unless that is `no_packs`.
 template <int Threads, int Items, int N, class T, class In, class Bounds, class Results>
-LANEWORK_KERNEL(Threads, sizeof(T) <= 4 ? lesser(1024 / Threads, most_resident_blocks) : 1)
+LANEWORK_KERNEL(Threads)
 void reduce_segments_kernel(In in, Bounds bounds, Results results, std::size_t stretch,
                             std::size_t phase, loose_ends<T>* ends) {
   bounds.limit(in.limit(bounds.items));
