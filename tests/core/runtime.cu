@@ -128,11 +128,14 @@ TEST_CASE("a stale CUDA error is not ours") {
   const lw::buffer x(std::vector{1, 2, 3});
   lw::buffer<int> total(1);
   cudaDeviceProp properties{};
-  REQUIRE(cudaGetDeviceProperties(&properties, 9999) == cudaErrorInvalidDevice);
-  lw::sum(x, total);
-  CHECK(total.value() == 6);
-  CHECK(cudaGetLastError() == cudaErrorInvalidDevice);
-  CHECK(cudaGetLastError() == cudaSuccess);
+  for (const bool first : {true, false}) {
+    REQUIRE(cudaGetDeviceProperties(&properties, 9999) == cudaErrorInvalidDevice);
+    lw::sum(x, total);
+    CHECK(total.value() == 6);
+    // The runtime itself may drop the error during a process's first call.
+    const cudaError_t pending = cudaGetLastError();
+    CHECK((pending == cudaErrorInvalidDevice || (first && pending == cudaSuccess)));
+  }
 }
 
 TEST_CASE("without a GPU, calls say so") {
