@@ -1,0 +1,75 @@
+// Barriers in shared memory and across a cluster. Only code built for sm_90 or later may call
+// these.
+#pragma once
+
+#include <cstdint>
+#include <lanework/core/config.cuh>
+
+namespace lanework::detail {
+
+LANEWORK_DEVICE std::uint32_t shared_address(const void* shared) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
+}
+
+/// Completes a phase once its arrivals, and all bytes that they announced, have come.
+struct mbarrier {
+  std::uint64_t state;
+
+  LANEWORK_DEVICE void init(unsigned arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)),
+                 "r"(arrivals)
+                 : "memory");
+  }
+
+  LANEWORK_DEVICE void arrive_expecting(unsigned bytes) {
+    asm volatile(
+        "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
+        "r"(bytes)
+        : "memory");
+  }
+
+  /// Arrives at this barrier's twin in a block of the cluster.
+  LANEWORK_DEVICE void arrive_in_block(unsigned rank) {
+    asm volatile(
+        "{ .reg .b32 twin;\n"
+        "mapa.shared::cluster.u32 twin, %0, %1;\n"
+        "mbarrier.arrive.shared::cluster.b64 _, [twin]; }" ::"r"(shared_address(this)),
+        "r"(rank)
+        : "memory");
+  }
+
+  /// Waits for the latest phase of this parity. A new barrier counts as past a phase of parity 1.
+  LANEWORK_DEVICE void wait(unsigned parity) const {
+    asm volatile(
+        "{ .reg .pred done;\n"
+        "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+        "@!done bra again; }" ::"r"(shared_address(this)),
+        "r"(parity)
+        : "memory");
+  }
+};
+
+/// A place in a ring of stages, and the parity of the lap.
+template <int Stages>
+struct ring_position {
+  int stage = 0;
+  unsigned parity = 0;
+
+  LANEWORK_HOST_DEVICE void advance() {
+    if (++stage < Stages) return;
+    stage = 0;
+    parity ^= 1;
+  }
+};
+
+/// A barrier for all threads of the cluster.
+LANEWORK_DEVICE void sync_cluster() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+
+/// A barrier for some warps of a block. Number 0 is that of __syncthreads.
+LANEWORK_DEVICE void sync_named(unsigned number, unsigned threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
+}
+
+}  // namespace lanework::detail
