@@ -13,6 +13,17 @@
 #include <lanework/core.cuh>
 
 namespace lanework {
+namespace detail::inline LANEWORK_BUILD {
+
+template <tiling Tile, class Input, class Taps, class Output>
+void filter_arrays(const char* operation, Input& input, const Taps& taps, Output& output,
+                   bool reversed, const convolve_options& options, const executor& where) {
+  if constexpr (takes<Taps::rank, Input> && gives<Taps::rank, Output>) {
+    filter<Tile>(operation, as_view(input), taps, as_output(output), reversed, options, where);
+  }
+}
+
+}  // namespace detail::inline LANEWORK_BUILD
 
 /// The number of results along an axis of `items`, from a filter of so many `taps`.
 [[nodiscard]] constexpr std::size_t convolved_size(std::size_t items, std::size_t taps,
@@ -26,8 +37,8 @@ inline namespace LANEWORK_BUILD {
 template <tiling Tile = tiling{}, class Input, class Taps, class Output>
 void convolve(Input&& input, const Taps& taps, Output&& output, const convolve_options& options,
               const executor& where = {}) {
-  detail::filter<Tile>("convolve", detail::as_view(input), detail::as_taps(taps),
-                       detail::as_output(output), true, options, where);
+  detail::filter_arrays<Tile>("convolve", input, detail::as_taps(taps), output, true, options,
+                              where);
 }
 template <tiling Tile = tiling{}, class Input, class Taps, class Output>
 void convolve(Input&& input, const Taps& taps, Output&& output, const executor& where = {}) {
@@ -38,8 +49,8 @@ void convolve(Input&& input, const Taps& taps, Output&& output, const executor& 
 template <tiling Tile = tiling{}, class Input, class Taps, class Output>
 void correlate(Input&& input, const Taps& taps, Output&& output, const convolve_options& options,
                const executor& where = {}) {
-  detail::filter<Tile>("correlate", detail::as_view(input), detail::as_taps(taps),
-                       detail::as_output(output), false, options, where);
+  detail::filter_arrays<Tile>("correlate", input, detail::as_taps(taps), output, false, options,
+                              where);
 }
 template <tiling Tile = tiling{}, class Input, class Taps, class Output>
 void correlate(Input&& input, const Taps& taps, Output&& output, const executor& where = {}) {
@@ -54,8 +65,7 @@ void gaussian_filter(Input&& input, Output&& output, axis_pair<double> sigma,
   const auto taps = separable(
       detail::gaussian_taps(name, sigma.vertical, options.order.vertical, options.truncate),
       detail::gaussian_taps(name, sigma.horizontal, options.order.horizontal, options.truncate));
-  detail::filter<Tile>(name, detail::as_view(input), taps, detail::as_output(output), true,
-                       detail::same_size(options), where);
+  detail::filter_arrays<Tile>(name, input, taps, output, true, detail::same_size(options), where);
 }
 template <tiling Tile = tiling{}, class Input, class Output>
 void gaussian_filter(Input&& input, Output&& output, axis_pair<double> sigma,
@@ -70,8 +80,7 @@ void gaussian_filter1d(Input&& input, Output&& output, double sigma,
   const char* name = "gaussian_filter1d";
   const int order = detail::only_axis(name, "order", options.order);
   const auto taps = detail::gaussian_taps(name, sigma, order, options.truncate);
-  detail::filter<Tile>(name, detail::as_view(input), taps, detail::as_output(output), true,
-                       detail::same_size(options), where);
+  detail::filter_arrays<Tile>(name, input, taps, output, true, detail::same_size(options), where);
 }
 template <tiling Tile = tiling{}, class Input, class Output>
 void gaussian_filter1d(Input&& input, Output&& output, double sigma, const executor& where = {}) {
@@ -85,8 +94,7 @@ void uniform_filter(Input&& input, Output&& output, axis_pair<std::ptrdiff_t> si
   const char* name = "uniform_filter";
   const auto taps =
       separable(detail::box_taps(name, size.vertical), detail::box_taps(name, size.horizontal));
-  detail::filter<Tile>(name, detail::as_view(input), taps, detail::as_output(output), false,
-                       detail::same_size(options), where);
+  detail::filter_arrays<Tile>(name, input, taps, output, false, detail::same_size(options), where);
 }
 template <tiling Tile = tiling{}, class Input, class Output>
 void uniform_filter(Input&& input, Output&& output, axis_pair<std::ptrdiff_t> size,
@@ -99,8 +107,8 @@ template <tiling Tile = tiling{}, class Input, class Output>
 void uniform_filter1d(Input&& input, Output&& output, std::ptrdiff_t size,
                       const uniform_filter_options& options, const executor& where = {}) {
   const char* name = "uniform_filter1d";
-  detail::filter<Tile>(name, detail::as_view(input), detail::box_taps(name, size),
-                       detail::as_output(output), false, detail::same_size(options), where);
+  detail::filter_arrays<Tile>(name, input, detail::box_taps(name, size), output, false,
+                              detail::same_size(options), where);
 }
 template <tiling Tile = tiling{}, class Input, class Output>
 void uniform_filter1d(Input&& input, Output&& output, std::ptrdiff_t size,

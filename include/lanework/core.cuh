@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/core/arena.cuh>
+#include <lanework/core/arguments.cuh>
 #include <lanework/core/buffer.cuh>
 #include <lanework/core/checks.cuh>
 #include <lanework/core/device.cuh>

@@ -18,8 +18,7 @@ using gemm_options_for =
 namespace detail {
 
 template <class F>
-concept gemm_epilogue = !std::is_integral_v<F> && !std::is_convertible_v<F, executor> &&
-                        !device_data<F> && !requires(F options) { options.a_scale; };
+concept gemm_epilogue = functor_argument<F> && !requires(F options) { options.a_scale; };
 
 template <class Data>
 operand gemm_array(const char* role, Data&& x) {
@@ -28,10 +27,9 @@ operand gemm_array(const char* role, Data&& x) {
   return describe(role, as_view(x)).front();
 }
 
-inline operand named(const char* role, const operands& given, operand otherwise = {}) {
-  if (!given.empty()) otherwise = given.front();
-  otherwise.role = role;
-  return otherwise;
+inline operand named(const char* role, operand array) {
+  array.role = role;
+  return array;
 }
 
 inline namespace LANEWORK_BUILD {
@@ -42,13 +40,13 @@ void run_gemm(const operand& a, const operand& b, const operand& d, const Epilog
   using output_type = gemm_output<gemm_sum_t<T>, Out, Epilogue>;
   gemm_arrays arrays{.a = a,
                      .b = b,
-                     .c = named("C", options.c.array, d),
+                     .c = named("C", options.c.array.value_or(d)),
                      .d = d,
-                     .a_scale = named("a_scale", options.a_scale.array),
-                     .b_scale = named("b_scale", options.b_scale.array)};
+                     .a_scale = named("a_scale", options.a_scale.array.value_or(operand{})),
+                     .b_scale = named("b_scale", options.b_scale.array.value_or(operand{}))};
   const float scale = options.a_scale.value * options.b_scale.value;
   if ((!byte_factor<T> || !output_type::scales) &&
-      (scale != 1 || !options.a_scale.array.empty() || !options.b_scale.array.empty())) {
+      (scale != 1 || options.a_scale.array || options.b_scale.array)) {
     reject(gemm_name,
            "a_scale and b_scale need 8-bit A and B, and a D of floats or narrow integers");
   }
@@ -65,7 +63,7 @@ void run_gemm(const operand& a, const operand& b, const operand& d, const Epilog
   }
   if (d.extents.size() == 0) return;
 
-  const scalar<Value> usual_beta = options.c.array.empty() ? 0 : 1;
+  const scalar<Value> usual_beta = options.c.array ? 1 : 0;
   for (const gemm_slice& slice : slices_of(arrays, !std::is_same_v<Epilogue, no_epilogue>)) {
     output_type output{.size = slice.size,
                        .d = typed<Out>(slice.d),
@@ -107,20 +105,17 @@ void gemm(A&& a, B&& b, D&& d, const Epilogue& epilogue, const gemm_options_for<
   constexpr auto exactness = chosen<precision, Choices...>();
   constexpr auto tile = chosen<gemm_tile, Choices...>();
   constexpr bool supported = gemm_factor<T> && std::is_same_v<T, value_t<view_t<B>>>;
-  static_assert(supported,
+  static_assert(supported || !takes<0, A, B>,
                 "lanework: gemm's A and B must both be __half, __nv_bfloat16, float, double, "
                 "__nv_fp8_e4m3, std::int8_t, or complex float or double");
-  static_assert(((std::is_same_v<std::remove_cvref_t<decltype(Choices)>, precision> ||
-                  std::is_same_v<std::remove_cvref_t<decltype(Choices)>, gemm_tile>) &&
-                 ...),
+  static_assert(each_is_either<precision, gemm_tile, Choices...>,
                 "lanework: gemm's template arguments are a precision and a gemm_tile");
   static_assert(exactness == precision::fp32 || std::is_same_v<T, float>,
                 "lanework: only a product of floats has a choice of precision");
   static_assert((tile.rows | tile.columns) % 64 == 0 && tile.rows >= 0 && tile.rows <= 256 &&
                     tile.columns >= 0 && tile.columns <= 256,
                 "lanework: a gemm_tile's sides are multiples of 64, up to 256");
-  require_functor<Epilogue>();
-  if constexpr (supported) {
+  if constexpr (supported && takes<0, A, B> && gives<0, D>) {
     run_gemm<exactness, tile, T>(gemm_array("A", a), gemm_array("B", b),
                                  describe("D", as_output(d)).front(), epilogue, options, where);
   }

@@ -1,5 +1,4 @@
-// Lists of lists, stored as in a CSR matrix: list i is the items from starts[i] up to starts[i +
-// 1].
+// Lists of lists, stored as in CSR: list i is the items from starts[i] up to starts[i + 1].
 //
 // Results are the same on every run. A wrong length, null data or any overlap throws
 // lanework::error.

@@ -22,8 +22,10 @@ namespace lanework::inline LANEWORK_BUILD {
 template <tiling Tile = tiling{}, class Targets, class Sources, class Output, class F>
 void pairwise_matrix(Targets&& targets, Sources&& sources, Output&& output, const F& f,
                      const executor& where = {}) {
-  detail::pairwise_matrix<Tile>(detail::as_view(targets), detail::as_view(sources),
-                                detail::as_output(output), f, where);
+  if constexpr (detail::gives<2, Output>) {
+    detail::pairwise_matrix<Tile>(detail::as_view(targets), detail::as_view(sources),
+                                  detail::as_output(output), f, where);
+  }
 }
 
 /// sums[i] is the sum over j of f(targets[i], sources[j]), in the output's type and at least in

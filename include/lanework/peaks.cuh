@@ -49,8 +49,10 @@ void local_maxima(Input&& input, Indices&& indices, Count&& count, const executo
 template <tiling Tile = tiling{}, class Input, class Output>
 void global_peak(Input&& input, Output&& output, const global_peak_options& options,
                  const executor& where = {}) {
-  detail::global_peak<Tile>("global_peak", detail::as_view(input), detail::as_output(output),
-                            options, where);
+  if constexpr (detail::takes<2, Input>) {
+    detail::global_peak<Tile>("global_peak", detail::as_view(input), detail::as_output(output),
+                              options, where);
+  }
 }
 template <tiling Tile = tiling{}, class Input, class Output>
 void global_peak(Input&& input, Output&& output, const executor& where = {}) {
@@ -63,8 +65,10 @@ template <tiling Tile = tiling{}, class Input, class Output>
 void peak_to_correlation_energy(Input&& correlation, Output&& output,
                                 const correlation_energy_options& options,
                                 const executor& where = {}) {
-  detail::correlation_energy<Tile>("peak_to_correlation_energy", detail::as_view(correlation),
-                                   detail::as_result(output), options, where);
+  if constexpr (detail::takes<2, Input>) {
+    detail::correlation_energy<Tile>("peak_to_correlation_energy", detail::as_view(correlation),
+                                     detail::as_result(output), options, where);
+  }
 }
 template <tiling Tile = tiling{}, class Input, class Output>
 void peak_to_correlation_energy(Input&& correlation, Output&& output, const executor& where = {}) {

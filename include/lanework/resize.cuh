@@ -17,7 +17,9 @@ namespace lanework::inline LANEWORK_BUILD {
 template <tiling Tile = tiling{}, class Input, class Output>
 void resize(Input&& input, Output&& output, const resize_options& options,
             const executor& where = {}) {
-  detail::resize<Tile>("resize", input, output, options, where);
+  if constexpr (detail::takes<2, Input> && detail::gives<2, Output>) {
+    detail::resize<Tile>("resize", input, output, options, where);
+  }
 }
 template <tiling Tile = tiling{}, class Input, class Output>
 void resize(Input&& input, Output&& output, const executor& where = {}) {

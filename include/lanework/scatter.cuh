@@ -39,7 +39,8 @@ struct look_up {
 
 template <class Output>
 auto as_destination(Output&& output) {
-  static_assert(contiguous_data<Output>, "lanework: a scatter's output must be a buffer or a span");
+  static_assert(contiguous_data<Output> || !device_data<Output>,
+                "lanework: a scatter's output must be a buffer or a span");
   return as_output(output);
 }
 

@@ -115,18 +115,18 @@ void spmv(const csr_matrix<Start, Column, Values>& a, X&& x, Y&& y,
 /// The items of a matrix, which may be lazy, for which `keep` is true, with rising columns in each
 /// row. The last start is the true count, or the largest that its type holds; entries past the
 /// output's capacity are dropped, and those past the count are left as they were.
-template <class Dense, class Start, class Column, class Values, class Keep>
-  requires(!std::is_convertible_v<const Keep&, executor>)
+template <class Dense, class Start, class Column, class Values, detail::functor_argument Keep>
 void dense_to_csr(Dense&& dense, const csr_matrix<Start, Column, Values>& output, const Keep& keep,
                   const executor& where = {}) {
-  detail::dense_to_csr(detail::as_view(dense), output, keep, where);
+  if constexpr (detail::takes<2, Dense>)
+    detail::dense_to_csr(detail::as_view(dense), output, keep, where);
 }
 
 /// The same for the items that are not zero, which includes NaN.
 template <class Dense, class Start, class Column, class Values>
 void dense_to_csr(Dense&& dense, const csr_matrix<Start, Column, Values>& output,
                   const executor& where = {}) {
-  detail::dense_to_csr(detail::as_view(dense), output, detail::is_nonzero{}, where);
+  lanework::dense_to_csr(dense, output, detail::is_nonzero{}, where);
 }
 
 }  // namespace LANEWORK_BUILD

@@ -29,8 +29,10 @@ template <stencil_tiling Tile = stencil_tiling{}, class Input, class Output, int
           class Rule>
 void stencil(Input&& input, Output&& output, radius_t<Cells...> /*radius*/, const Rule& rule,
              const stencil_options_for<Input, Output>& options, const executor& where = {}) {
-  detail::stencils::run_stencil<Tile, false, radius_t<Cells...>>(
-      "stencil", detail::as_view(input), detail::as_output(output), rule, 1, options, where);
+  if constexpr (detail::takes<sizeof...(Cells), Input> && detail::gives<sizeof...(Cells), Output>) {
+    detail::stencils::run_stencil<Tile, false, radius_t<Cells...>>(
+        "stencil", detail::as_view(input), detail::as_output(output), rule, 1, options, where);
+  }
 }
 template <stencil_tiling Tile = stencil_tiling{}, class Input, class Output, int... Cells,
           class Rule>
@@ -49,11 +51,13 @@ template <stencil_tiling Tile = stencil_tiling{}, class Input, class Output, int
 void stencil_steps(Input&& input, Output&& output, radius_t<Cells...> /*radius*/, const Rule& rule,
                    std::int64_t steps, const stencil_options_for<Input, Output>& options,
                    const executor& where = {}) {
-  static_assert(detail::stencils::feeds_back<detail::view_t<Input>, detail::view_t<Output>>,
-                "lanework: the outputs of stencil_steps must have the types of its first inputs");
-  detail::stencils::run_stencil<Tile, true, radius_t<Cells...>>(
-      "stencil_steps", detail::as_view(input), detail::as_output(output), rule, steps, options,
-      where);
+  if constexpr (detail::takes<sizeof...(Cells), Input> && detail::gives<sizeof...(Cells), Output>) {
+    static_assert(detail::stencils::feeds_back<detail::view_t<Input>, detail::view_t<Output>>,
+                  "lanework: stencil_steps must write the types of its first inputs");
+    detail::stencils::run_stencil<Tile, true, radius_t<Cells...>>(
+        "stencil_steps", detail::as_view(input), detail::as_output(output), rule, steps, options,
+        where);
+  }
 }
 template <stencil_tiling Tile = stencil_tiling{}, class Input, class Output, int... Cells,
           class Rule>

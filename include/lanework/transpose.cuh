@@ -13,12 +13,13 @@ namespace lanework::inline LANEWORK_BUILD {
 /// output[..., j, i] = input[..., i, j]. Any axes before the last two are a batch.
 template <tiling Tile = tiling{}, class Input, class Output>
 void transpose(Input&& input, Output&& output, const executor& where = {}) {
-  constexpr int rank = detail::view_t<Input>::rank;
-  static_assert(rank >= 2, "lanework: transpose needs two or more axes: pass lanework::matrix");
-  std::array<int, rank> axes{};
-  std::iota(axes.begin(), axes.end(), 0);
-  std::swap(axes[rank - 2], axes[rank - 1]);
-  detail::permute<Tile>("transpose", input, output, axes, where);
+  if constexpr (detail::takes<2, Input> && detail::gives<2, Output>) {
+    constexpr int rank = detail::view_t<Input>::rank;
+    std::array<int, rank> axes{};
+    std::iota(axes.begin(), axes.end(), 0);
+    std::swap(axes[rank - 2], axes[rank - 1]);
+    detail::permute<Tile>("transpose", input, output, axes, where);
+  }
 }
 
 /// Axis k of the output is axis `axes[k]` of the input, where -1 is the last. So {0, 2, 3, 1} turns
@@ -26,7 +27,9 @@ void transpose(Input&& input, Output&& output, const executor& where = {}) {
 template <tiling Tile = tiling{}, class Input, class Output>
 void permute(Input&& input, Output&& output, std::span<const int> axes,
              const executor& where = {}) {
-  detail::permute<Tile>("permute", input, output, axes, where);
+  if constexpr (detail::takes<1, Input> && detail::gives<1, Output>) {
+    detail::permute<Tile>("permute", input, output, axes, where);
+  }
 }
 template <tiling Tile = tiling{}, class Input, class Output>
 void permute(Input&& input, Output&& output, std::initializer_list<int> axes,

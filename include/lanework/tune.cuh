@@ -1,8 +1,8 @@
 // Finding the fastest tiling for your own functor, data and GPU.
 #pragma once
 
-#include <lanework/core/buffer.cuh>
 #include <lanework/core/tiling.cuh>
+#include <lanework/core/view.cuh>
 #include <lanework/tune/ranking.cuh>
 #include <string_view>
 
@@ -61,8 +61,9 @@ ranking tune(candidates<Choices...> all, Call&& call, const executor& where = {}
 /// The items and the stream must outlive it.
 template <class Items>
 [[nodiscard]] std::function<void()> snapshot(Items&& items, const executor& where = {}) {
-  void* const data = items.data();
-  const std::size_t bytes = items.size() * sizeof(*items.data());
+  const auto view = detail::as_output(items);
+  void* const data = view.data;
+  const std::size_t bytes = view.size * sizeof(*view.data);
   const auto copy = [bytes, stream = where.stream()](void* to, const void* from) {
     if (bytes == 0) return;
     detail::check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "snapshot",

@@ -1,5 +1,5 @@
 # Usage: cmake -DNVCC=<command> -DSOURCE=<file> -P expect_errors.cmake
-# Compiles SOURCE once. The line after each "// error: TEXT" must cause an error that holds TEXT.
+# Compiles SOURCE once. The line after each "// error: TEXT" must cause one error, which holds TEXT.
 
 # Splits text into a list, less the characters that mean something in a CMake list.
 function(split text separator result)
@@ -27,7 +27,10 @@ foreach(line IN LISTS lines)
     list(FILTER errors INCLUDE REGEX "\\): error")
     list(FILTER errors INCLUDE REGEX "${file}\\(${next_line}\\)|at line ${next_line} of [^\n]*${file}")
     string(FIND "${errors}" "${expected}" position)
-    if(position EQUAL -1)
+    list(LENGTH errors count)
+    if(count GREATER 1)
+      string(APPEND missing "  ${file}:${next_line} gave ${count} errors\n")
+    elseif(position EQUAL -1)
       string(APPEND missing "  ${file}:${next_line} gave no error with \"${expected}\"\n")
     endif()
   endif()

@@ -1,4 +1,4 @@
-// Calls that must not compile. Above each is part of the message that it must give.
+// Calls that must not compile. Above each is part of the one message that it must give.
 // A template reports its error only once, so no two cases may use the same types.
 #include <lanework/lanework.cuh>
 
@@ -40,4 +40,46 @@ void rejected_calls(lw::buffer<int>& x, lw::buffer<int>& total) {
   // error: only a product of floats has a choice of precision
   lw::gemm<lw::precision::tf32>(cuda::std::span<double>{}, cuda::std::span<double>{},
                                 cuda::std::span<double>{});
+}
+
+template <int Case>
+struct host : std::vector<float> {};
+
+template <class T, std::size_t... Extents>
+using shaped = cuda::std::mdspan<T, cuda::std::extents<std::size_t, Extents...>>;
+
+struct first_cell {
+  __device__ float operator()(auto u) const { return u(0, 0); }
+};
+
+void rejected_arrays(shaped<float, 4, 4> m, shaped<float, 1, 1, 4, 8> t, lw::buffer<int>& n) {
+  // error: host container
+  lw::resize(host<1>{}, m);
+
+  // error: host container
+  lw::gemm(host<2>{}, m, m);
+
+  // error: host container
+  lw::attention(t, t, t, host<3>{});
+
+  // error: host container
+  lw::stencil_steps(host<4>{}, m, lw::radius<1, 1>, first_cell{}, 2);
+
+  // error: host container
+  lw::scatter_add(m, n, host<5>{});
+
+  // error: host container
+  lw::softmax(m, host<6>{});
+
+  // error: output must be writable
+  lw::copy(m, shaped<const float, 4, 1>(m.data_handle()));
+
+  // error: output must be writable
+  lw::gaussian_filter(m, shaped<const float, 4, 2>(m.data_handle()), 1);
+
+  // error: too few axes
+  lw::transpose(n, n);
+
+  // error: too few axes
+  lw::attention_decode(m, t, t, t);
 }

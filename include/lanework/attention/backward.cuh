@@ -8,16 +8,6 @@
 
 namespace lanework {
 
-/// All but the last must be as they were in the forward call: see `attention_options`.
-struct attention_backward_options {
-  bool causal = false;
-  std::optional<float> scale{};
-  detail::attention_extra<const int> query_offsets{}, key_offsets{};
-  detail::attention_extra<const int> key_lengths{};
-  /// Gives dq the same bits on every run, at some cost in time on sm_90a. dk and dv always repeat.
-  bool repeatable = false;
-};
-
 namespace detail::backward {
 
 struct arrays {
@@ -90,30 +80,32 @@ inline namespace LANEWORK_BUILD {
 template <head_size Size = head_size{}, class Q, class K, class V, class O, class DO, class DQ,
           class DK, class DV, detail::attention_functor F>
 void attention_backward(const Q& q, const K& k, const V& v, const O& o,
-                        const detail::attention_extra<const float>& log_sum_exp, const DO& d_o,
+                        const detail::optional_array<const float>& log_sum_exp, const DO& d_o,
                         const DQ& dq, const DK& dk, const DV& dv, const F& functor,
                         const attention_backward_options& options, const executor& where = {}) {
   using namespace detail;
-  using T = std::common_type_t<result_t<DQ>, result_t<DK>, result_t<DV>>;
-  const backward::arrays given{
-      attention_array<T>("q", q),
-      attention_array<T>("k", k),
-      attention_array<T>("v", v),
-      attention_array<T>("o", o),
-      log_sum_exp.array.value_or(operand{.extents = {.rank = 1}, .stride = {1}}),
-      attention_array<T>("d_o", d_o),
-      attention_array<T>("dq", dq),
-      attention_array<T>("dk", dk),
-      attention_array<T>("dv", dv)};
-  constexpr int known = known_head_size<Q, Size>();
-  backward::dispatch<known>(backward::checked<T>(given, functor, options, known),
-                            make_attention_rule(functor, options.causal), where);
+  if constexpr (takes<4, Q, K, V, O, DO> && gives<4, DQ, DK, DV>) {
+    using T = std::common_type_t<result_t<DQ>, result_t<DK>, result_t<DV>>;
+    const backward::arrays given{
+        attention_array<T>("q", q),
+        attention_array<T>("k", k),
+        attention_array<T>("v", v),
+        attention_array<T>("o", o),
+        log_sum_exp.array.value_or(operand{.extents = {.rank = 1}, .stride = {1}}),
+        attention_array<T>("d_o", d_o),
+        attention_array<T>("dq", dq),
+        attention_array<T>("dk", dk),
+        attention_array<T>("dv", dv)};
+    constexpr int known = known_head_size<Q, Size>();
+    backward::dispatch<known>(backward::checked<T>(given, functor, options, known),
+                              make_attention_rule(functor, options.causal), where);
+  }
 }
 
 template <head_size Size = head_size{}, class Q, class K, class V, class O, class DO, class DQ,
           class DK, class DV, detail::attention_functor F>
 void attention_backward(const Q& q, const K& k, const V& v, const O& o,
-                        const detail::attention_extra<const float>& log_sum_exp, const DO& d_o,
+                        const detail::optional_array<const float>& log_sum_exp, const DO& d_o,
                         const DQ& dq, const DK& dk, const DV& dv, const F& functor,
                         const executor& where = {}) {
   attention_backward<Size>(q, k, v, o, log_sum_exp, d_o, dq, dk, dv, functor,
@@ -123,7 +115,7 @@ void attention_backward(const Q& q, const K& k, const V& v, const O& o,
 template <head_size Size = head_size{}, class Q, class K, class V, class O, class DO, class DQ,
           class DK, class DV>
 void attention_backward(const Q& q, const K& k, const V& v, const O& o,
-                        const detail::attention_extra<const float>& log_sum_exp, const DO& d_o,
+                        const detail::optional_array<const float>& log_sum_exp, const DO& d_o,
                         const DQ& dq, const DK& dk, const DV& dv,
                         const attention_backward_options& options, const executor& where = {}) {
   attention_backward<Size>(q, k, v, o, log_sum_exp, d_o, dq, dk, dv, detail::no_attention_functor{},
@@ -133,7 +125,7 @@ void attention_backward(const Q& q, const K& k, const V& v, const O& o,
 template <head_size Size = head_size{}, class Q, class K, class V, class O, class DO, class DQ,
           class DK, class DV>
 void attention_backward(const Q& q, const K& k, const V& v, const O& o,
-                        const detail::attention_extra<const float>& log_sum_exp, const DO& d_o,
+                        const detail::optional_array<const float>& log_sum_exp, const DO& d_o,
                         const DQ& dq, const DK& dk, const DV& dv, const executor& where = {}) {
   attention_backward<Size>(q, k, v, o, log_sum_exp, d_o, dq, dk, dv, detail::no_attention_functor{},
                            attention_backward_options{}, where);

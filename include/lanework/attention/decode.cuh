@@ -6,18 +6,6 @@
 
 namespace lanework {
 
-struct decode_options {
-  bool causal = false;           ///< the last query sees all keys, and each before it one fewer
-  std::optional<float> scale{};  ///< of the products; by default 1 / sqrt(head size)
-  /// How many keys each sequence has, the newest included; by default as many as there is room for.
-  detail::attention_extra<const int> key_lengths{};
-  /// A matrix with a row of page numbers for each sequence. The first axis of k and v then counts
-  /// pages, and the third a page's tokens.
-  detail::attention_extra<const int> page_table{};
-  /// Receives log(sum(exp(scores))): [batch, head, query], or as many floats in that order.
-  detail::attention_extra<float> log_sum_exp{};
-};
-
 namespace detail {
 
 inline constexpr const char* decode_name = "attention_decode";
@@ -95,22 +83,22 @@ void attention_decode(const Q& q, const K& k, const V& v, const O& o, const F& f
                       const decode_options& options, const executor& where = {}) {
   using namespace detail;
   using T = result_t<O>;
-  static_assert(((std::is_same_v<std::remove_cvref_t<decltype(Choices)>, head_size> ||
-                  std::is_same_v<std::remove_cvref_t<decltype(Choices)>, tiling>) &&
-                 ...),
+  static_assert(each_is_either<head_size, tiling, Choices...>,
                 "lanework: attention_decode's template arguments are a head_size and a tiling");
-  constexpr int threads = or_default<attention_choice<tiling, Choices...>()>({}).threads;
-  const operand queries = attention_array<T>("q", q);
-  cache_pages pages;
-  const attention_problem<T> problem = checked_decode<T>(
-      queries, attention_array<T>("k", k), attention_array<T>("v", v), attention_array<T>("o", o),
-      functor, options, known_head_size<Q, Choices...>(), pages);
-  if (o.empty()) return;
-  const auto rule = make_attention_rule(functor, options.causal);
-  if constexpr (half_float<T>) {
-    if (try_mma_decode(decode_name, problem, pages, rule, threads, where)) return;
+  if constexpr (takes<4, Q, K, V> && gives<4, O>) {
+    constexpr int threads = or_default<chosen<tiling, Choices...>()>({}).threads;
+    const operand queries = attention_array<T>("q", q);
+    cache_pages pages;
+    const attention_problem<T> problem = checked_decode<T>(
+        queries, attention_array<T>("k", k), attention_array<T>("v", v), attention_array<T>("o", o),
+        functor, options, known_head_size<Q, Choices...>(), pages);
+    if (o.empty()) return;
+    const auto rule = make_attention_rule(functor, options.causal);
+    if constexpr (half_float<T>) {
+      if (try_mma_decode(decode_name, problem, pages, rule, threads, where)) return;
+    }
+    run_plain_decode(decode_name, problem, pages, rule, threads, where);
   }
-  run_plain_decode(decode_name, problem, pages, rule, threads, where);
 }
 
 template <auto... Choices, class Q, class K, class V, class O, detail::attention_functor F>

@@ -39,18 +39,18 @@ void attention(const Q& q, const K& k, const V& v, const O& o, const F& functor,
                const attention_options& options, const executor& where = {}) {
   using namespace detail;
   using T = result_t<O>;
-  static_assert(((std::is_same_v<std::remove_cvref_t<decltype(Choices)>, head_size> ||
-                  std::is_same_v<std::remove_cvref_t<decltype(Choices)>, attention_tile>) &&
-                 ...),
+  static_assert(each_is_either<head_size, attention_tile, Choices...>,
                 "lanework: attention's template arguments are a head_size and an attention_tile");
-  const operand queries = attention_array<T>("q", q);
-  constexpr int known = known_head_size<Q, Choices...>();
-  const attention_problem<T> problem = checked_attention<T>(
-      attention_name, queries, attention_array<T>("k", k), attention_array<T>("v", v),
-      attention_array<T>("o", o), functor, options, known);
-  if (o.empty() || problem.shape.batches == 0) return;
-  dispatch_attention<known, attention_choice<attention_tile, Choices...>()>(
-      problem, make_attention_rule(functor, options.causal), where);
+  if constexpr (takes<4, Q, K, V> && gives<4, O>) {
+    const operand queries = attention_array<T>("q", q);
+    constexpr int known = known_head_size<Q, Choices...>();
+    const attention_problem<T> problem = checked_attention<T>(
+        attention_name, queries, attention_array<T>("k", k), attention_array<T>("v", v),
+        attention_array<T>("o", o), functor, options, known);
+    if (o.empty() || problem.shape.batches == 0) return;
+    dispatch_attention<known, chosen<attention_tile, Choices...>()>(
+        problem, make_attention_rule(functor, options.causal), where);
+  }
 }
 
 template <auto... Choices, class Q, class K, class V, class O, detail::attention_functor F>

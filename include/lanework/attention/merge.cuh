@@ -6,11 +6,6 @@
 
 namespace lanework {
 
-struct merge_options {
-  /// Receives that of all the keys: [batch, head, query], or as many floats in that order.
-  detail::attention_extra<float> log_sum_exp{};
-};
-
 namespace detail {
 
 inline constexpr const char* merge_name = "merge";
@@ -108,7 +103,7 @@ void run_merge(const Parts& parts, std::size_t count, const operands& inputs, co
 
 template <class Data>
 operand merge_sums(const char* role, const Data& sums, const operand& results) {
-  return checked_merge_sums(role, *attention_extra<const float>(sums).array, results);
+  return checked_merge_sums(role, *optional_array<const float>(sums).array, results);
 }
 
 }  // namespace detail
@@ -125,15 +120,17 @@ template <class A, detail::device_data SumsA, detail::device_data B, detail::dev
 void merge(const A& a, const SumsA& a_log_sum_exp, const B& b, const SumsB& b_log_sum_exp,
            const O& o, const merge_options& options, const executor& where = {}) {
   using namespace detail;
-  using TA = value_t<view_t<A>>;
-  using TB = value_t<view_t<B>>;
-  const operand out = attention_array<result_t<O>>("o", o);
-  operands in{attention_array<TA>("a", a), attention_array<TB>("b", b)};
-  in.push_back(merge_sums("a_log_sum_exp", a_log_sum_exp, in[0]));
-  in.push_back(merge_sums("b_log_sum_exp", b_log_sum_exp, in[1]));
-  const two_parts<TA, TB> parts{merge_input<TA>(in[0], in[2], out),
-                                merge_input<TB>(in[1], in[3], out)};
-  run_merge<result_t<O>>(parts, 2, in, out, options, where);
+  if constexpr (takes<4, A, B> && gives<4, O>) {
+    using TA = value_t<view_t<A>>;
+    using TB = value_t<view_t<B>>;
+    const operand out = attention_array<result_t<O>>("o", o);
+    operands in{attention_array<TA>("a", a), attention_array<TB>("b", b)};
+    in.push_back(merge_sums("a_log_sum_exp", a_log_sum_exp, in[0]));
+    in.push_back(merge_sums("b_log_sum_exp", b_log_sum_exp, in[1]));
+    const two_parts<TA, TB> parts{merge_input<TA>(in[0], in[2], out),
+                                  merge_input<TB>(in[1], in[3], out)};
+    run_merge<result_t<O>>(parts, 2, in, out, options, where);
+  }
 }
 
 template <class A, detail::device_data SumsA, detail::device_data B, detail::device_data SumsB,
@@ -149,20 +146,22 @@ template <class Parts, detail::device_data Sums, detail::device_data O>
 void merge(const Parts& parts, const Sums& parts_log_sum_exp, const O& o,
            const merge_options& options, const executor& where = {}) {
   using namespace detail;
-  using T = value_t<view_t<Parts>>;
-  static_assert(is_mdspan<Parts> && view_t<Parts>::rank == 5 && attention_item<T>,
-                "lanework: merge's parts are an mdspan of [part, batch, head, query, dim], of "
-                "__half, __nv_bfloat16 or float");
-  const operand out = attention_array<result_t<O>>("o", o);
-  operand items = describe("parts", as_view(parts)).front();
-  operand sums = merge_sums("parts_log_sum_exp", parts_log_sum_exp, items);
-  items.in_step = sums.in_step = false;
-  operand part = first_of_stack(items);
-  part.role = "each part";
-  stacked_parts<T> stack{merge_input<T>(part, first_of_stack(sums), out), parts.extent(0),
-                         items.stride[0], sums.stride[0]};
-  stack.first.aligned &= stack.item_stride * sizeof(T) % 16 == 0;
-  run_merge<result_t<O>>(stack, stack.count, {items, sums}, out, options, where);
+  if constexpr (takes<5, Parts> && gives<4, O>) {
+    using T = value_t<view_t<Parts>>;
+    static_assert(is_mdspan<Parts> && view_t<Parts>::rank == 5 && attention_item<T>,
+                  "lanework: merge's parts are an mdspan of [part, batch, head, query, dim], of "
+                  "__half, __nv_bfloat16 or float");
+    const operand out = attention_array<result_t<O>>("o", o);
+    operand items = describe("parts", as_view(parts)).front();
+    operand sums = merge_sums("parts_log_sum_exp", parts_log_sum_exp, items);
+    items.in_step = sums.in_step = false;
+    operand part = first_of_stack(items);
+    part.role = "each part";
+    stacked_parts<T> stack{merge_input<T>(part, first_of_stack(sums), out), parts.extent(0),
+                           items.stride[0], sums.stride[0]};
+    stack.first.aligned &= stack.item_stride * sizeof(T) % 16 == 0;
+    run_merge<result_t<O>>(stack, stack.count, {items, sums}, out, options, where);
+  }
 }
 
 template <class Parts, detail::device_data Sums, detail::device_data O>

@@ -1,7 +1,7 @@
 // What a caller of attention may choose.
 #pragma once
 
-#include <lanework/core/view.cuh>
+#include <lanework/core/arguments.cuh>
 #include <optional>
 
 namespace lanework {
@@ -21,37 +21,10 @@ struct attention_tile {
 
 namespace detail {
 
-/// Optionally, an array of T on the device. It may be const only if T is.
-template <class T>
-struct attention_extra {
-  std::optional<operand> array;
-
-  attention_extra() = default;
-  template <device_data Data>
-  attention_extra(Data&& x) : array(describe("", as_view(x)).front()) {
-    static_assert(std::is_same_v<value_t<view_t<Data>>, std::remove_const_t<T>> &&
-                      (std::is_const_v<T> || view_t<Data>::writable) &&
-                      !std::is_base_of_v<view_base, std::remove_cvref_t<Data>>,
-                  "lanework: attention's offsets and lengths are arrays of int, and log_sum_exp is "
-                  "an array of float");
-  }
-};
-
-/// The choice of type T among the Choices, or else its default.
-template <class T, auto... Choices>
-constexpr T attention_choice() {
-  T result{};
-  [[maybe_unused]] const auto take = [&]([[maybe_unused]] auto choice) {
-    if constexpr (std::is_same_v<decltype(choice), T>) result = choice;
-  };
-  (take(Choices), ...);
-  return result;
-}
-
 /// The head size if it is known when compiling, and else 0.
 template <class Q, auto... Choices>
 constexpr int known_head_size() {
-  constexpr int promised = attention_choice<head_size, Choices...>().items;
+  constexpr int promised = chosen<head_size, Choices...>().items;
   static_assert(promised >= 0 && promised <= 256, "lanework: a head_size is from 1 to 256");
   constexpr std::size_t extent = std::remove_cvref_t<Q>::static_extent(3);
   return promised > 0 || extent > 256 ? promised : static_cast<int>(extent);
@@ -59,8 +32,7 @@ constexpr int known_head_size() {
 
 /// Tells a functor from the options and the stream, which may stand in its place.
 template <class F>
-concept attention_functor = std::is_class_v<F> && !std::is_convertible_v<F, executor> &&
-                            !device_data<F> && !requires(F options) { options.key_lengths; };
+concept attention_functor = functor_argument<F> && !requires(F options) { options.key_lengths; };
 
 }  // namespace detail
 
@@ -69,11 +41,38 @@ struct attention_options {
   std::optional<float> scale{};  ///< of the products; by default 1 / sqrt(head size)
   /// For a ragged batch, where the arrays have one entry that holds all tokens: where each sequence
   /// starts, and then where the last ends. The keys' default to the queries'.
-  detail::attention_extra<const int> query_offsets{}, key_offsets{};
+  detail::optional_array<const int> query_offsets{}, key_offsets{};
   /// How many of each sequence's keys are in use. The other rows of k and v may hold anything.
-  detail::attention_extra<const int> key_lengths{};
+  detail::optional_array<const int> key_lengths{};
   /// Receives log(sum(exp(scores))): [batch, head, query], or as many floats in that order.
-  detail::attention_extra<float> log_sum_exp{};
+  detail::optional_array<float> log_sum_exp{};
+};
+
+/// All but the last must be as they were in the forward call: see `attention_options`.
+struct attention_backward_options {
+  bool causal = false;
+  std::optional<float> scale{};
+  detail::optional_array<const int> query_offsets{}, key_offsets{};
+  detail::optional_array<const int> key_lengths{};
+  /// Gives dq the same bits on every run, at some cost in time on sm_90a. dk and dv always repeat.
+  bool repeatable = false;
+};
+
+struct decode_options {
+  bool causal = false;           ///< the last query sees all keys, and each before it one fewer
+  std::optional<float> scale{};  ///< of the products; by default 1 / sqrt(head size)
+  /// How many keys each sequence has, the newest included; by default as many as there is room for.
+  detail::optional_array<const int> key_lengths{};
+  /// A matrix with a row of page numbers for each sequence. The first axis of k and v then counts
+  /// pages, and the third a page's tokens.
+  detail::optional_array<const int> page_table{};
+  /// Receives log(sum(exp(scores))): [batch, head, query], or as many floats in that order.
+  detail::optional_array<float> log_sum_exp{};
+};
+
+struct merge_options {
+  /// Receives that of all the keys: [batch, head, query], or as many floats in that order.
+  detail::optional_array<float> log_sum_exp{};
 };
 
 }  // namespace lanework

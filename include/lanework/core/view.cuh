@@ -215,7 +215,11 @@ auto as_view(Data&& x) {
         std::is_void_v<type>,
         "lanework: this is a host container, or no array at all: pass a lanework::buffer, "
         "or a cuda::std::span or mdspan of device memory");
-    return array_view<int>(nullptr, 0);
+    if constexpr (requires { x.data()[0]; }) {  // its own items cause no further errors
+      return array_view(x.data(), 0);
+    } else {
+      return array_view<int>(nullptr, 0);
+    }
   }
 }
 
@@ -226,7 +230,12 @@ template <class Data>
 auto as_output(Data&& x) {
   static_assert(view_t<Data>::writable,
                 "lanework: an output must be writable: not const, and not a map, iota or take");
-  return as_view(x);
+  if constexpr (view_t<Data>::writable) {
+    return as_view(x);
+  } else {  // a stand-in, which causes no further errors
+    using item = value_t<view_t<Data>>;
+    return array_view<std::conditional_t<std::is_void_v<item>, int, item>>(nullptr, 0);
+  }
 }
 
 /// An output that may also be a device pointer to one item.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <lanework/core/arguments.cuh>
 #include <lanework/core/scalar.cuh>
 #include <lanework/gemm/problem.cuh>
 
@@ -25,23 +26,8 @@ struct gemm_weight : scalar<Value> {
   gemm_weight(const Fraction&) = delete;
 };
 
-/// Optionally, an array of T of any rank.
-template <class T>
-struct optional_array {
-  operands array;
-
-  optional_array() = default;
-  template <device_data Data>
-  optional_array(Data&& x) : array(describe("", as_view(x))) {
-    static_assert(
-        std::is_same_v<value_t<view_t<Data>>, T> &&
-            !std::is_base_of_v<view_base, std::remove_cvref_t<Data>>,
-        "lanework: gemm's C must be an array of D's type, and its scales arrays of float");
-  }
-};
-
 /// A number, or an array on the device.
-struct gemm_scale : optional_array<float> {
+struct gemm_scale : optional_array<const float> {
   float value = 1;
 
   using optional_array::optional_array;
@@ -50,25 +36,14 @@ struct gemm_scale : optional_array<float> {
   gemm_scale(Item* one) : optional_array(cuda::std::span{one, 1}) {}
 };
 
-/// The first of the Choices that is a T, or else the default.
-template <class T, auto... Choices>
-constexpr T chosen() {
-  T result{};
-  [[maybe_unused]] const auto take = [&]([[maybe_unused]] auto choice) {
-    if constexpr (std::is_same_v<decltype(choice), T>) result = choice;
-  };
-  (take(Choices), ...);
-  return result;
-}
-
 }  // namespace detail
 
 /// Value is the type that the epilogue receives, and Out that of D.
 template <class Value, class Out = Value>
 struct gemm_options {
-  detail::gemm_weight<Value> alpha = 1;  ///< on the host or the device
-  detail::gemm_weight<Value> beta{};     ///< likewise; by default 1 if `c` is given, and else 0
-  detail::optional_array<Out> c{};       ///< broadcasts to D; by default, D as it was
+  detail::gemm_weight<Value> alpha = 1;   ///< on the host or the device
+  detail::gemm_weight<Value> beta{};      ///< likewise; by default 1 if `c` is given, and else 0
+  detail::optional_array<const Out> c{};  ///< broadcasts to D; by default, D as it was
   /// For 8-bit A and B: a number, or floats on the device that broadcast to the batches and then
   /// the rows of A (columns of B).
   detail::gemm_scale a_scale{}, b_scale{};

@@ -60,10 +60,6 @@ neighbours_view<view_t<Data>> with_neighbours(Data&& data) {
   return {{{}, as_view(data)}};
 }
 
-/// Tells an optional functor from the executor that may stand in its place.
-template <class T>
-concept functor_argument = std::is_class_v<T> && !std::is_convertible_v<T, executor>;
-
 /// a == b, also in builds that turn off the operators of 16-bit floats.
 struct same_key {
   template <class T>
