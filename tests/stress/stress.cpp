@@ -15,9 +15,19 @@
 namespace {
 
 using std::chrono::steady_clock;
-using stress::trials;
 
 constexpr int threads = 8;
+
+const std::vector<stress::trial>& trials() {
+  static const auto all = [] {
+    std::vector<stress::trial> both;
+    for (const auto some : {stress::integer_trials(), stress::float_trials()}) {
+      both.insert(both.end(), some.begin(), some.end());
+    }
+    return both;
+  }();
+  return all;
+}
 
 /// Runs drawn trials on a stream of its own while `goes_on(count)`. Returns the first wrong one.
 std::string first_fault(unsigned seed, const auto& goes_on) {

@@ -1,4 +1,4 @@
-// One call of an operation on drawn data, checked against the host. Every result is exact.
+// One call of an operation on drawn data, checked against the host.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -19,10 +19,11 @@ struct setting {
 struct trial {
   const char* name;
   bool (*is_right)(const setting&);  ///< safe to call from several threads
-  bool waits_for_blocks;             ///< whether its blocks wait for each other
+  bool waits_for_blocks;             ///< whether blocks of different clusters wait for each other
 };
 
-std::span<const trial> trials();
+std::span<const trial> integer_trials();
+std::span<const trial> float_trials();
 
 /// Takes all shared memory of this many multiprocessors until the host sets `*release`, or for ten
 /// seconds. Each block adds one to `*holding` as it starts, and takes it away as it ends.

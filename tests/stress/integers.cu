@@ -1,6 +1,5 @@
+// Trials of integers, whose results are exact.
 #include <algorithm>
-#include <cuda/atomic>
-#include <cuda/std/chrono>
 #include <functional>
 #include <lanework/histogram.cuh>
 #include <lanework/reduce.cuh>
@@ -12,45 +11,12 @@
 #include <lanework/transform.cuh>
 #include <lanework/transpose.cuh>
 #include <numeric>
-#include <stress/trials.hpp>
-#include <vector>
-
-namespace lw = lanework;
+#include <stress/array.hpp>
 
 namespace stress {
 namespace {
 
 using numbers = std::vector<unsigned>;
-
-/// An array on the device at the setting's offset.
-class array {
- public:
-  array(const setting& at, const numbers& host)
-      : memory_(at.offset + host.size(), at.stream), offset_(at.offset) {
-    numbers padded(offset_);
-    padded.insert(padded.end(), host.begin(), host.end());
-    memory_.copy_from(padded);
-  }
-  array(const setting& at, std::size_t size) : array(at, numbers(size, 0xDEADBEEF)) {}
-
-  auto operator*() { return memory_.span(offset_, memory_.size() - offset_); }
-
-  [[nodiscard]] bool starts_with(const numbers& wanted) const {
-    return std::equal(wanted.begin(), wanted.end(), memory_.to_host().begin() + offset_);
-  }
-
- private:
-  lw::buffer<unsigned> memory_;
-  std::size_t offset_;
-};
-
-numbers draw(const setting& at, std::size_t size, unsigned below = UINT_MAX) {
-  numbers x(size);
-  for (unsigned& item : x) item = at.random() % below;
-  return x;
-}
-
-std::size_t up_to(const setting& at, std::size_t most) { return 1 + at.random() % most; }
 
 bool add(const setting& at) {
   numbers x = draw(at, at.size);
@@ -151,17 +117,9 @@ bool stencil_steps(const setting& at) {
   return u.starts_with(x);
 }
 
-__global__ void hold(int* holding, int* release) {
-  using clock = cuda::std::chrono::system_clock;
-  const auto end = clock::now() + cuda::std::chrono::seconds(10);
-  atomicAdd_system(holding, 1);
-  while (cuda::atomic_ref(*release).load() == 0 && clock::now() < end) __nanosleep(10'000);
-  atomicSub_system(holding, 1);
-}
-
 }  // namespace
 
-std::span<const trial> trials() {
+std::span<const trial> integer_trials() {
   static constexpr trial all[] = {
       {"add", add, false},
       {"sum", sum, true},
@@ -174,13 +132,6 @@ std::span<const trial> trials() {
       {"stencil_steps", stencil_steps, false},
   };
   return all;
-}
-
-void hold_multiprocessors(int count, int* holding, int* release, cudaStream_t stream) {
-  int bytes = 0;
-  cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
-  cudaFuncSetAttribute(hold, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
-  hold<<<count, 1, bytes, stream>>>(holding, release);
 }
 
 }  // namespace stress
