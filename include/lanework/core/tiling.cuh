@@ -32,11 +32,12 @@ struct geometry {
 
 template <tiling Asked>
 constexpr tiling or_default(tiling tuned) {
-  static_assert(Asked.threads >= 0 && Asked.threads <= 1024 && Asked.threads % warp_size == 0,
-                "lanework: tiling.threads must be a multiple of 32, up to 1024");
+  constexpr bool threads_fit =
+      Asked.threads >= 0 && Asked.threads <= 1024 && Asked.threads % warp_size == 0;
+  static_assert(threads_fit, "lanework: tiling.threads must be a multiple of 32, up to 1024");
   static_assert(Asked.items >= 0 && Asked.items <= 1024,
                 "lanework: tiling.items must be from 1 to 1024");
-  return {.threads = Asked.threads > 0 ? Asked.threads : tuned.threads,
+  return {.threads = Asked.threads > 0 && threads_fit ? Asked.threads : tuned.threads,
           .items = Asked.items > 0 ? Asked.items : tuned.items};
 }
 
