@@ -7,6 +7,7 @@
 #include <type_traits>
 
 namespace lanework {
+namespace detail {
 
 /// An end of a range, from a number of any type. One that is not given is NaN, and is refused.
 struct range_end {
@@ -17,6 +18,8 @@ struct range_end {
     requires std::is_arithmetic_v<Number>
   range_end(Number number) : value(static_cast<double>(number)) {}
 };
+
+}  // namespace detail
 
 /// For bincount, and for histograms with given edges.
 struct count_options {
@@ -29,8 +32,8 @@ struct count_options {
 
 /// For bins of equal width. The range includes both ends.
 struct histogram_options {
-  range_end lower = 0;
-  range_end upper = {};  ///< must be given
+  detail::range_end lower = 0;
+  detail::range_end upper = {};  ///< must be given
   bool accumulate = false;
   bool repeatable = false;
 };
@@ -38,8 +41,8 @@ struct histogram_options {
 /// The same, with a range for each axis.
 template <std::size_t Rank>
 struct histogramdd_options {
-  std::array<range_end, Rank> lower;  ///< both must be given
-  std::array<range_end, Rank> upper;
+  std::array<detail::range_end, Rank> lower;  ///< both must be given
+  std::array<detail::range_end, Rank> upper;
   bool accumulate = false;
   bool repeatable = false;
 };
