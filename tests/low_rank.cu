@@ -140,7 +140,7 @@ struct approximated {
     lw::buffer list(asked);
     lw::buffer<std::int64_t> needed(1);
     lw::cross_approximation(targets, sources, list, matrix(), needed, f, options);
-    factors = lw::buffer<double>(needed.value() - shortfall);
+    factors = lw::buffer(std::vector<double>(needed.value() - shortfall, NAN));
     lw::cross_approximation(targets, sources, list, matrix(), {}, f, options);
     blocks = results.to_host();
   }

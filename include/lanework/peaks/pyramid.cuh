@@ -176,7 +176,9 @@ void pyramid_kernel(pyramid<T, View> whole, int base) {
   for (int above = 1, count = pyramid_threads; above <= levels_per_launch; ++above, count /= 8) {
     const int t = static_cast<int>(threadIdx.x);
     const std::size_t index = std::size_t{blockIdx.x} * count + t;
-    if (t < count && index <= last_node(above)) {
+    // The last block also writes the rest of the last group, since groups are loaded whole.
+    const bool own = t < count || blockIdx.x == last_node(levels_per_launch);
+    if (own && index <= (last_node(above) | 7)) {
       node_group<T>& siblings = tree.stored(base + above, index / 8);
       siblings.low[index % 8] = low;
       siblings.high[index % 8] = high;

@@ -266,7 +266,11 @@ void tournament_kernel(Rows rows, tournament<typename Rows::code> tree) {
   const auto codes = load_pack<lane_items>(least + threadIdx.x * lane_items);
   store_pack(tree.nodes(1, row) + tile * group_size + threadIdx.x * lane_items, codes);
   const code winner = least_of_group(codes);
-  if (threadIdx.x == 0) tree.nodes(2, row)[tile] = winner;
+  // The last tile also writes the rest of its pack of nodes, since packs are loaded whole.
+  const bool ends_row = (tile + std::size_t{1}) * tree_tile >= size;
+  if (threadIdx.x < (ends_row ? lane_items - tile % lane_items : 1)) {
+    tree.nodes(2, row)[tile + threadIdx.x] = winner;
+  }
 }
 
 /// A block for each row.
