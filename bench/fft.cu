@@ -21,10 +21,15 @@ constexpr std::size_t points = (std::size_t{1} << 29) / sizeof(complex<T>);
 
 class cufft {
  public:
-  cufft(std::vector<int> lengths, std::size_t batch, cufftType type, cudaStream_t stream)
+  /// With `columns`, the batch is the last axis and not the first.
+  cufft(std::vector<int> lengths, std::size_t batch, cufftType type, cudaStream_t stream,
+        bool columns = false)
       : type_(type) {
-    check(cufftPlanMany(&handle_, static_cast<int>(lengths.size()), lengths.data(), nullptr, 1, 0,
-                        nullptr, 1, 0, type, static_cast<int>(batch)));
+    int* layout = columns ? lengths.data() : nullptr;
+    const int count = static_cast<int>(batch);
+    const int stride = columns ? count : 1;
+    check(cufftPlanMany(&handle_, static_cast<int>(lengths.size()), lengths.data(), layout, stride,
+                        1, layout, stride, 1, type, count));
     check(cufftSetStream(handle_, stream));
   }
   ~cufft() { cufftDestroy(handle_); }
@@ -36,6 +41,8 @@ class cufft {
               ? cufftExecC2C(handle_, static_cast<float2*>(in), static_cast<float2*>(out), sign)
           : type_ == CUFFT_R2C
               ? cufftExecR2C(handle_, static_cast<float*>(in), static_cast<float2*>(out))
+          : type_ == CUFFT_C2R
+              ? cufftExecC2R(handle_, static_cast<float2*>(in), static_cast<float*>(out))
               : cufftExecZ2Z(handle_, static_cast<double2*>(in), static_cast<double2*>(out), sign));
   }
 
@@ -59,12 +66,13 @@ struct noise {
 };
 
 template <class T>
-__global__ void distance_kernel(const T* got, const T* wanted, std::size_t size, double* sums) {
+__global__ void distance_kernel(const T* got, const T* wanted, std::size_t size, T scale,
+                                double* sums) {
   double error = 0;
   double norm = 0;
   for (std::size_t i = blockIdx.x * blockDim.x + threadIdx.x; i < size;
        i += gridDim.x * blockDim.x) {
-    error += (got[i] - wanted[i]) * (got[i] - wanted[i]);
+    error += (scale * got[i] - wanted[i]) * (scale * got[i] - wanted[i]);
     norm += wanted[i] * wanted[i];
   }
   atomicAdd(sums, error);
@@ -86,10 +94,11 @@ struct arrays {
   complex<T>* in() { return reinterpret_cast<complex<T>*>(x.data()); }
   complex<T>* out() { return reinterpret_cast<complex<T>*>(ours.data()); }
 
-  /// Whether the outputs are within 32 roundings of each other in the L2 norm.
-  [[nodiscard]] bool agree() const {
+  /// Whether our output times `scale` is within 32 roundings of theirs in the L2 norm.
+  [[nodiscard]] bool agree(T scale = 1) const {
     lw::buffer sums(std::vector{0., 0.}, stream);
-    distance_kernel<<<256, 256, 0, stream>>>(ours.data(), theirs.data(), ours.size(), sums.data());
+    distance_kernel<<<256, 256, 0, stream>>>(ours.data(), theirs.data(), ours.size(), scale,
+                                             sums.data());
     const std::vector<double> sum = sums.to_host();
     return std::sqrt(sum[0] / sum[1]) <= 16 * std::numeric_limits<T>::epsilon();
   }
@@ -179,11 +188,16 @@ void convolve(bench::context& run, std::size_t n) {
   run.measure(entry);
 }
 
+/// From 2^low to 2^high, with every logarithm as likely.
+std::size_t log_uniform(double low, double high, std::uint64_t bits) {
+  return static_cast<std::size_t>(
+      std::exp2(low + (high - low) * static_cast<double>(bits >> 11) * 0x1p-53));
+}
+
 /// Spread evenly over the logarithms from 8 to 2^20. Most such numbers have a large prime factor,
 /// so every second one moves up to the next that has none above 7, which cuFFT is fastest at.
 std::size_t seeded_length(int k) {
-  const double fraction = static_cast<double>(bench::random_bits(k, 6) >> 11) * 0x1p-53;
-  auto n = static_cast<std::size_t>(std::exp2(3 + 17 * (k + fraction) / 30));
+  std::size_t n = log_uniform(3 + 17. * k / 30, 3 + 17. * (k + 1) / 30, bench::random_bits(k, 6));
   while (k % 2 == 0 && lw::detail::fourier::rough_part(n, 7) != 1) ++n;
   return n;
 }
@@ -195,6 +209,102 @@ void seeded_lengths(bench::context& run) {
                          [&](const bench::contest& entry) { set.push_back(run.time(entry)); });
   }
   run.report(set, "cuFFT");
+}
+
+/// A batch of transforms of one to three axes, whose lengths are given at run time.
+struct survey_row {
+  cufftType type;
+  std::vector<int> lengths;
+  bool columns = false;
+  std::size_t batch = 1;
+
+  [[nodiscard]] std::string name() const {
+    std::string result = type == CUFFT_R2C ? "rfft" : type == CUFFT_C2R ? "irfft" : "fft";
+    result += type == CUFFT_Z2Z ? "_f64" : "_f32";
+    for (const int n : lengths) result += "_" + std::to_string(n);
+    return result + (columns ? "_columns" : "_batch") + std::to_string(batch);
+  }
+};
+
+template <class T, cufftType Type>
+void survey(bench::context& run, const survey_row& row) {
+  cudaStream_t stream = run.stream();
+  std::array<std::size_t, 3> e{1, 1, 1};
+  std::ranges::copy(row.lengths, e.end() - row.lengths.size());
+  const std::size_t size = row.batch * e[0] * e[1] * e[2];
+  const std::size_t half = size / e[2] * (e[2] / 2 + 1);
+  const auto shaped = [&](auto* items, std::size_t last) {
+    return row.columns ? lw::tensor(items, 1, 1, last, row.batch)
+                       : lw::tensor(items, row.batch, e[0], e[1], last);
+  };
+  const lw::fft_plan plan;
+  lw::fftn_options options{.plan = &plan};
+  for (int k = -static_cast<int>(row.lengths.size()); k < 0; ++k)
+    options.axes.push_back(k - row.columns);
+
+  const std::size_t pairs = lw::detail::ceil_div(size, 2);
+  arrays<T> data(Type == CUFFT_R2C   ? pairs
+                 : Type == CUFFT_C2R ? half
+                                     : size,
+                 Type == CUFFT_R2C   ? half
+                 : Type == CUFFT_C2R ? pairs
+                                     : size,
+                 stream);
+  const cufft peer(row.lengths, row.batch, Type, stream, row.columns);
+  bench::contest entry = data.against(peer, [&] {
+    if constexpr (Type == CUFFT_R2C) {
+      lw::rfftn(shaped(data.x.data(), e[2]), shaped(data.out(), e[2] / 2 + 1), options, stream);
+    } else if constexpr (Type == CUFFT_C2R) {
+      lw::irfftn(shaped(data.in(), e[2] / 2 + 1), shaped(data.ours.data(), e[2]), options, stream);
+    } else {
+      lw::fftn(shaped(data.in(), e[2]), shaped(data.out(), e[2]), options, stream);
+    }
+  });
+  if constexpr (Type ==
+                CUFFT_C2R) {  // cuFFT needs the spectrum of real samples, and does not scale
+    data.theirs = bench::generate<T>(2 * pairs, stream, noise<T>{});
+    cufft(row.lengths, row.batch, CUFFT_R2C, stream)(data.theirs.data(), data.in());
+    for (T* output : {data.ours.data(), data.theirs.data()}) {
+      bench::cuda(cudaMemsetAsync(output, 0, 2 * pairs * sizeof(T), stream));
+    }
+    entry.check = [&] { return data.agree(static_cast<T>(size / row.batch)); };
+  }
+  if (size < 1 << 22) entry.method = bench::timing::graph;
+  run.measure(entry);
+}
+
+void add_survey_row(const survey_row& row) {
+  bench::add("survey/" + row.name(), [=](bench::context& run) {
+    if (row.type == CUFFT_C2C) survey<float, CUFFT_C2C>(run, row);
+    if (row.type == CUFFT_Z2Z) survey<double, CUFFT_Z2Z>(run, row);
+    if (row.type == CUFFT_R2C) survey<float, CUFFT_R2C>(run, row);
+    if (row.type == CUFFT_C2R) survey<float, CUFFT_C2R>(run, row);
+  });
+}
+
+/// Ten operations, twice over, on about 2^14 to 2^26 points. From row to row the lengths move up to
+/// have no prime factor above 7, to be powers of two, to be primes, or not at all.
+survey_row seeded_row(int k) {
+  using lw::detail::fourier::rough_part;
+  const survey_row operations[] = {
+      {CUFFT_C2C, {0}},    {CUFFT_R2C, {0}},       {CUFFT_Z2Z, {0}},    {CUFFT_C2C, {0, 0}},
+      {CUFFT_C2R, {0}},    {CUFFT_C2C, {0}, true}, {CUFFT_R2C, {0, 0}}, {CUFFT_C2C, {0, 0, 0}},
+      {CUFFT_Z2Z, {0, 0}}, {CUFFT_C2C, {0}}};
+  survey_row row = operations[k % 10];
+  const int most_bits = row.lengths.size() == 3                  ? 9
+                        : row.lengths.size() == 2 || row.columns ? 12
+                                                                 : 20;
+  std::uint64_t draw = 4 * k;
+  row.batch = log_uniform(14, 26, bench::random_bits(draw++, 7));
+  for (int& length : row.lengths) {
+    std::size_t n = log_uniform(4, most_bits, bench::random_bits(draw++, 7));
+    while (k % 4 == 0 && rough_part(n, 7) != 1) ++n;
+    if (k % 4 == 1) n = std::bit_ceil(n);
+    while (k % 4 == 2 && rough_part(n, static_cast<std::size_t>(std::sqrt(n))) != n) ++n;
+    length = static_cast<int>(n);
+    row.batch = lw::detail::ceil_div(row.batch, n);
+  }
+  return row;
 }
 
 /// Requires our relative L2 error to be within twice cuFFT's.
@@ -250,6 +360,8 @@ void bench::register_benchmarks() {
   add("case/rfft_4096", [](context& run) { real_lines<4096>(run, 4096); });
   add("case/fft_run_time_lengths", seeded_lengths);
   add("case/fft_convolve_4096", [](context& run) { convolve<4096>(run, 4096); });
+
+  for (int k = 0; k < 20; ++k) add_survey_row(seeded_row(k));
 
   for (const std::size_t n :
        {8, 64, 1000, 1009, 1024, 4096, 16384, 65536, 100003, 1 << 20, 1 << 26}) {
