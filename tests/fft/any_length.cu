@@ -1,5 +1,6 @@
 // Transforms whose length is given at run time.
 #include <thread>
+#include <utility>
 
 #include "harness.cuh"
 
@@ -39,6 +40,19 @@ std::size_t smooth_from(std::size_t n) {
   while (!fourier::is_smooth(n)) ++n;
   return n;
 }
+
+/// While it lives, a small batch is planned as one that fills the GPU.
+class one_multiprocessor {
+ public:
+  one_multiprocessor() : real_(std::exchange(count_, 1)) {}
+  one_multiprocessor(const one_multiprocessor&) = delete;
+  one_multiprocessor& operator=(const one_multiprocessor&) = delete;
+  ~one_multiprocessor() { count_ = real_; }
+
+ private:
+  int& count_ = lw::detail::facts("test").multiprocessors;
+  int real_;
+};
 
 }  // namespace
 
@@ -112,6 +126,42 @@ TEST_CASE("transforms of seeded longer lengths", "[fft]") {
     for (const std::size_t n : {2 * 67 * 127, 15 * 613, 34 * 331})
       once(rng, task::whole(what, {1, 2, n}), false);
   }
+}
+
+TEST_CASE("batches that fill the GPU", "[fft]") {
+  test::require_gpu();
+  const one_multiprocessor busy;
+  test::random rng(7);
+  for (const kind what : kinds) {
+    // Short lines, which a block moves together, and each number of pairs in a prime stage.
+    for (const std::size_t n : {5, 8, 17, 23, 31, 34, 36, 62, 97, 17 * 9}) {
+      if (test::small_run() && n != 8 && n != 23 && n != 62) continue;
+      task job = task::whole(what, {1, 150, n});
+      once(rng, job, n % 4 == 1);
+      job.extent[2] -= 2;
+      once(rng, job, n % 4 == 0);
+    }
+    if (test::small_run()) continue;
+    once(rng, task::whole(what, {1, 127, 70}, 1), false);
+    once(rng, task::whole(what, {1, 1, 16384}), false);
+    once(rng, task::whole(what, {1, 1, 8192}), true);
+  }
+}
+
+TEST_CASE("a line whose items are over 4 GB apart", "[fft]") {
+  test::require_large_gpu(std::size_t{5} << 30);
+  constexpr std::size_t pitch = (std::size_t{1} << 29) + 1;
+  lw::buffer<cfloat> x(pitch + 1);
+  cfloat ends[] = {{1, 2}, {3, 5}};
+  for (const int k : {0, 1}) {
+    test::cuda(cudaMemcpy(x.data() + k * pitch, ends + k, sizeof(cfloat), cudaMemcpyDefault));
+  }
+  lw::fft(lw::matrix(x.data(), 2, 1, pitch), lw::matrix(x.data(), 2, 1, pitch), {.axis = 0});
+  for (const int k : {0, 1}) {
+    test::cuda(cudaMemcpy(ends + k, x.data() + k * pitch, sizeof(cfloat), cudaMemcpyDefault));
+  }
+  REQUIRE(ends[0] == cfloat(4, 7));
+  REQUIRE(ends[1] == cfloat(-2, -3));
 }
 
 TEST_CASE("transforms of any axes, layouts, padding and norms", "[fft]") {

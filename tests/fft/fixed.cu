@@ -149,6 +149,8 @@ TEST_CASE("transforms of compile-time lengths", "[fft]") {
   check_length<kind::to_real, 400>();
   check_length<kind::from_real, 75>();
   check_length<kind::to_real, 106>();
+  check_length<kind::from_real, 20>();
+  check_length<kind::to_real, 20, double>();
 }
 
 TEST_CASE("long complex transforms of compile-time lengths", "[fft]") {

@@ -71,11 +71,18 @@ void fill_tables(const char* operation, void* tables, const route& plan, const e
 template <class T, unsigned Tasks, class Source, class Sink>
 void run_any_length(const axis_job& job, const Source& source, const Sink& sink, int threads,
                     const executor& where) {
-  const chip on{facts(job.operation).shared_per_block, sizeof(complex<T>)};
+  const device_facts& device = facts(job.operation);
+  const walk batch = job.batch();
+  chip on{device.shared_per_block, sizeof(complex<T>)};
+  // A few long lines are quicker in two passes over the whole GPU than each on one multiprocessor.
+  if (job.what < kind::convolve && job.n <= 2 * longest_line && is_smooth(job.n) &&
+      4 * batch.extents.size() <= static_cast<std::size_t>(device.multiprocessors)) {
+    on.longest = longest_line / 2 * sizeof(float) / sizeof(T);
+  }
   const auto launch_step = [&](const pass& next, int /*number*/, const executor& stream) {
     launch_pass<run_time_engine<T, Tasks>>(job.operation, next, source, sink, threads, stream);
   };
-  follow(job, plan_route(job.what, job.n, on, job.goes_across(job.batch())),
+  follow(job, plan_route(job.what, job.n, on, job.goes_across(batch)),
          {launch_step, fill_tables<T>}, where);
 }
 

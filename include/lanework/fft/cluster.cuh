@@ -21,12 +21,11 @@ void cluster_kernel([[maybe_unused]] const __grid_constant__ pass down,
   using T = typename Columns::real;
   constexpr unsigned rows_per_block = Columns::stages::length / Blocks;
   constexpr unsigned columns_per_block = Rows::stages::length / Blocks;
-  wait_for_previous_kernel();
-  admit_next_kernel();
 
   const Columns column_engine;
   worker<Columns> columns(down, column_engine);
   columns.load(source);
+  columns.prepare();
   columns.transform();
 
   sync_cluster();  // no block still needs its shared memory

@@ -29,7 +29,7 @@ struct fixed_engine {
   using real = T;
   using stages = stockham<T, N, Radix != 0 ? Radix : default_radix(N, sizeof(T))>;
   static constexpr bool fixed = true;
-  static constexpr bool may_stage = stages::threads * sizeof(complex<T>) < staged_below;
+  static constexpr bool may_stage = stages::threads < staged_below && N > longest_unstaged;
   static constexpr unsigned possible = Tasks;
   static constexpr int slots = stages::items;
   static constexpr int most_threads =
@@ -37,7 +37,7 @@ struct fixed_engine {
   static_assert(most_threads <= 1024, "lanework: this length and radix need over 1024 threads");
 
   fixed_engine() = default;
-  explicit fixed_engine(const step& /*what*/) {}
+  fixed_engine(const step& /*what*/, std::size_t /*spare_threads*/) {}
 
   [[nodiscard]] static constexpr line_needs needs() {
     return {.threads = stages::threads,
@@ -59,8 +59,9 @@ struct fixed_engine {
   [[nodiscard]] LANEWORK_DEVICE static unsigned table_items() { return 0; }
   LANEWORK_DEVICE static void prepare() {}
 
-  LANEWORK_DEVICE static void run(complex<T> (&x)[slots], seat<T> first, seat<T> then,
+  LANEWORK_DEVICE static void run(complex<T> (&x)[slots], seat<T> first, const auto& later_seat,
                                   const auto& filter) {
+    seat<T> then = later_seat();
     stages::template run<false>(x, first, then);
     if constexpr ((Tasks & filters) != 0) {
       filter();

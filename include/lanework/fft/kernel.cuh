@@ -9,7 +9,6 @@
 //   run(x, seats, filter)  the transform; or two, with a call of `filter` in between
 #pragma once
 
-#include <lanework/arch/dependent_launch.cuh>
 #include <lanework/fft/mover.cuh>
 
 namespace lanework::detail::fourier {
@@ -28,28 +27,35 @@ class worker : public mover<Engine> {
 
   LANEWORK_DEVICE worker(const pass& job, const Engine& engine) : base(job, engine) {}
 
-  LANEWORK_DEVICE void transform() {
-    const role reader = role_in(job_.in);
+  /// Fills the tables in shared memory, which needs nothing from global memory.
+  LANEWORK_DEVICE void prepare() const {
     engine_.prepare();
-    if (does(twiddle_before | pairs_out)) prepare_turns(reader, engine_.in());
-    if (does(twiddle_after | pairs_in)) prepare_turns(reader, engine_.out());
+    if (does(twiddle_before | pairs_out)) prepare_turns(role_in(job_.in), engine_.in());
+    if (does(twiddle_after | pairs_in)) prepare_turns(role_in(job_.in), engine_.out());
+  }
+
+  LANEWORK_DEVICE void transform() {
+    const auto reader = [&] { return role_in(job_.in); };
+    const auto writer = [&] { return role_in(job_.out); };
+    if (does(mirror_in)) unmirror(reader());
     if (job_.in.conjugates) each([](complex<T> z) { return conj(z); });
-    if (does(pairs_out)) fold(reader, engine_.in(), job_.what.in_count, {edge_, 0});
-    if (does(chirp_before)) chirp(reader, engine_.in(), [](auto z, auto w) { return z * conj(w); });
+    if (does(pairs_out)) fold(reader(), engine_.in(), job_.what.in_count, false);
+    if (does(chirp_before))
+      chirp(reader(), engine_.in(), [](auto z, auto w) { return z * conj(w); });
     if (does(twiddle_before)) {
       __syncthreads();
-      twiddle_part(reader);
+      twiddle_part(reader());
     }
 
-    engine_.run(x_, reader.place, role_in(job_.out).place, [&] { filter(role_in(job_.out)); });
+    engine_.run(x_, reader().place, [&] { return writer().place; }, [&] { filter(writer()); });
 
-    if (does(twiddle_after)) twiddle_part(role_in(job_.out));
+    if (does(twiddle_after)) twiddle_part(writer());
     if (does(chirp_after)) {
-      chirp(role_in(job_.out), engine_.out(), [](auto z, auto w) { return conj(z * w); });
+      chirp(writer(), engine_.out(), [](auto z, auto w) { return conj(z * w); });
     }
     if (does(pairs_in)) {
       edge_ = 2 * (x_[0].re - x_[0].im);
-      fold(role_in(job_.out), engine_.out(), job_.what.out_count, x_[0]);
+      fold(writer(), engine_.out(), job_.what.out_count, true);
     }
   }
 
@@ -76,19 +82,40 @@ class worker : public mover<Engine> {
     for (int slot = 0; slot < slots; ++slot) x_[slot] = x_[slot] * (own * turns(me)[slot]);
   }
 
-  /// Between the spectrum of real samples and that of the same samples in pairs: one formula serves
-  /// both ways. `last` is item `half` of the line. The results are doubled.
-  LANEWORK_DEVICE void fold(const role& me, const auto& layout, unsigned half, complex<T> last) {
-    const auto [items, thread] = me.place;
-    const complex<T> own = times_minus_i(job_.w.template power<T>(thread));
-    share(me, layout);
-    if (thread == 0) items[half] = last;
-    __syncthreads();
+  /// True for the first `count` items of a line, and for no later one. It is the cheapest such
+  /// test.
+  LANEWORK_DEVICE static bool may_hold(const auto& layout, unsigned count, unsigned thread,
+                                       int slot) {
+    return Engine::fixed ? layout.holds(thread, slot) : layout.is_below(count, thread, 1, slot);
+  }
+
+  /// Conjugates the second half of a real signal's spectrum, and makes bins 0 and n / 2 real.
+  LANEWORK_DEVICE void unmirror(const role& me) {
+    const unsigned step = does(in_parts) ? job_.in.place.step : 1;
+    const unsigned first = identify(me.line).start(job_.in.place) + me.place.thread * step;
 #pragma unroll
     for (int slot = 0; slot < slots; ++slot) {
-      if (!layout.holds(thread, slot)) continue;
-      const complex<T> twin = conj(*(items + (half - thread) - layout.offset(slot)));
-      x_[slot] = x_[slot] + twin + own * turns(me)[slot] * (x_[slot] - twin);
+      const unsigned twice = 2 * (first + engine_.in().offset(slot) * step);
+      x_[slot].im = twice == 0 || twice == job_.n ? 0 : twice > job_.n ? -x_[slot].im : x_[slot].im;
+    }
+  }
+
+  /// Between the spectrum of real samples and that of the same samples in pairs: one formula serves
+  /// both ways. Item `half` is item 0 if the line `wraps`, and otherwise in shared memory
+  /// already. The results are doubled.
+  LANEWORK_DEVICE void fold(const role& me, const auto& layout, unsigned half, bool wraps) {
+    if (!wraps && me.place.thread == 0) x_[0].im = 0;
+    share(me, layout);
+    const auto [items, thread] = me.place;
+    if (wraps && thread == 0) items[half] = x_[0];
+    __syncthreads();
+    const complex<T> own = times_minus_i(job_.w.template power<T>(thread));
+    const complex<T>* mirror = shared_pointer(items + (half - thread)).get();
+#pragma unroll
+    for (int slot = 0; slot < slots; ++slot) {
+      if (!may_hold(layout, half, thread, slot)) continue;
+      const complex<T> twin = conj(*(mirror - layout.offset(slot)));
+      x_[slot] = multiply_add(own * turns(me)[slot], x_[slot] - twin, x_[slot] + twin);
     }
   }
 
@@ -98,11 +125,11 @@ class worker : public mover<Engine> {
     const unsigned start = identify(me.line).start(job_.what.chirp);
     const unsigned count = job_.chirp_steps.from(start);
     const auto* first = static_cast<const complex<T>*>(job_.chirp) + (start + thread * step);
-    const ladder<complex<T>> spaced(first, step * sizeof(complex<T>));
+    const ladder<complex<T>, unsigned> spaced(first, step * sizeof(complex<T>));
 #pragma unroll
     for (int slot = 0; slot < slots; ++slot) {
       const unsigned j = layout.offset(slot);
-      if (Engine::fixed ? layout.holds(thread, slot) : layout.is_below(count, thread, 1, slot)) {
+      if (may_hold(layout, count, thread, slot)) {
         x_[slot] = combine(x_[slot], Engine::fixed ? first[j] : spaced[j]);
       }
     }
@@ -124,17 +151,18 @@ class worker : public mover<Engine> {
       }
     };
     if (does(mirror_filter)) {
-      const ladder<complex<T>> bins(data, array.stride);
+      const ladder<complex<T>, std::size_t> bins(data, array.stride);
       multiply([&](unsigned j) {
         const unsigned position = first + j * step;
         const complex<T> bin = bins[lesser(position, job_.n - position)];
         return (2 * position > job_.n) != array.conjugates ? conj(bin) : bin;
       });
-    } else if (!does(in_parts) && Engine::fixed && !array.conjugates &&
-               array.stride == sizeof(complex<T>)) {
-      multiply([&](unsigned j) { return (reinterpret_cast<const complex<T>*>(data) + first)[j]; });
+    } else if (step * array.stride == sizeof(complex<T>) && !array.conjugates) {
+      const complex<T>* bins = reinterpret_cast<const complex<T>*>(data + first * array.stride);
+      const ladder<complex<T>, unsigned> spaced(bins, sizeof(complex<T>));
+      multiply([&](unsigned j) { return Engine::fixed ? bins[j] : spaced[j]; });
     } else {
-      const ladder<complex<T>> bins(data + first * array.stride, step * array.stride);
+      const ladder<complex<T>, std::size_t> bins(data + first * array.stride, step * array.stride);
       multiply([&](unsigned j) { return array.conjugates ? conj(bins[j]) : bins[j]; });
     }
   }
@@ -144,10 +172,11 @@ template <class Engine, class Source, class Sink>
 LANEWORK_KERNEL(Engine::most_threads)
 void pass_kernel(const __grid_constant__ pass job, const __grid_constant__ Engine engine,
                  const __grid_constant__ Source source, const __grid_constant__ Sink sink) {
-  wait_for_previous_kernel();
-  admit_next_kernel();
   worker<Engine> share(job, engine);
+  const bool early = !Engine::fixed && job.prepares_early;
+  if (early) share.prepare();
   share.load(source);
+  if (!early) share.prepare();  // while the loads are in flight
   share.transform();
   share.store(sink);
 }

@@ -1,6 +1,8 @@
 // How many lines a block takes, and the launch of a pass.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <lanework/fft/kernel.cuh>
 
 namespace lanework::detail::fourier {
@@ -8,20 +10,52 @@ namespace lanework::detail::fourier {
 /// How far ahead blocks prefetch. Much further, and L2 evicts the data before it is used.
 inline constexpr std::size_t prefetch_distance = std::size_t{4} << 20;
 
-/// `spread` lines in each block would give every multiprocessor one block.
-constexpr int tuned_lines(const line_needs& needs, bool across, int spread, int bank_count) {
-  if (across) {
-    // A whole cache line or more, or half of one if that makes room for a second block.
-    const int room = needs.most_threads / 2 / needs.threads;
-    return room < bank_count ? bank_count / 2 : greater(bank_count, lesser(room, spread));
-  }
-  // The fewest that fill their warps well, and that share the work on a table of twiddles.
-  int count = static_cast<int>(ceil_div(needs.table_items > 0 ? 224 : 128, needs.threads));
-  const auto wasteful = [](std::size_t threads) {
-    return threads < 384 && 10 * threads < 9 * round_up(threads, warp_size);
+/// The blocks of the busiest multiprocessor.
+inline std::size_t most_blocks(std::size_t batch, int lines, const device_facts& device) {
+  return ceil_div(ceil_div(batch, lines), device.multiprocessors);
+}
+
+/// For lines that lie along memory. Blocks should fill their warps and the multiprocessor, be
+/// several so that one computes while another waits, and share their table among many threads. The
+/// weights are fitted to times on an H100.
+inline int lines_along(const line_needs& needs, int most, std::size_t batch,
+                       const device_facts& device) {
+  const auto cost = [&](int lines) {
+    const int threads = lines * needs.threads;
+    const auto lanes = static_cast<int>(round_up(threads, warp_size));
+    const auto blocks = static_cast<double>(most_blocks(batch, lines, device));
+    const double resident = lesser(needs.most_threads / lanes, 8);
+    const double work = blocks * lanes * (1 + 0.03 * needs.table_items / threads);
+    return work / std::sqrt(resident * lanes) / (1 - 0.5 / resident);
   };
-  while (wasteful(count * needs.threads)) ++count;
-  return lesser(count, greater(spread, warp_size / needs.threads));
+  const auto lines_in = [&](int warps) {
+    return std::clamp(warps * warp_size / needs.threads, 1, most);
+  };
+  int best = lines_in(1);
+  for (int warps = 2; warps <= 16; ++warps) {
+    if (cost(lines_in(warps)) < cost(best)) best = lines_in(warps);
+  }
+  return best;
+}
+
+/// For lines that lie side by side: a whole cache line or more, or half of one if that makes room
+/// for a second block. A small batch goes down to a sector, if that shares it out more evenly.
+inline int lines_across(const line_needs& needs, int most, std::size_t batch, int bank_count,
+                        const device_facts& device) {
+  const int room = needs.most_threads / 2 / needs.threads;
+  const int widest = room < bank_count ? bank_count / 2 : room;
+  int best = static_cast<int>(std::bit_floor<unsigned>(lesser(widest, most)));
+  if (batch * needs.threads > std::size_t{2} * device.multiprocessors * needs.most_threads)
+    return best;
+  const auto cost = [&](int lines) {
+    const std::size_t lanes =
+        most_blocks(batch, lines, device) * round_up(lines * needs.threads, warp_size);
+    return static_cast<double>(lanes) * (1 + bank_count / (16. * lines));
+  };
+  for (int lines = best / 2; lines >= bank_count / 4; lines /= 2) {
+    if (cost(lines) < cost(best)) best = lines;
+  }
+  return best;
 }
 
 /// Fills in the launcher's share of a pass. `threads` is the block size that was asked for, or 0.
@@ -29,12 +63,10 @@ inline geometry plan_blocks(pass& job, const line_needs& needs, int slots, std::
                             int threads, const device_facts& device) {
   const bool across = job.in.across || job.out.across;
   const int bank_count = static_cast<int>(128 / item_bytes);
-  const auto spread = lesser<std::size_t>(ceil_div(job.lines, device.multiprocessors), 1024);
-  const int wanted = threads != 0
-                         ? threads / needs.threads
-                         : tuned_lines(needs, across, static_cast<int>(spread), bank_count);
-  unsigned lines =
-      greater(lesser(wanted, chip{device.shared_per_block, item_bytes}.lines_that_fit(needs)), 1);
+  const int most = greater(chip{device.shared_per_block, item_bytes}.lines_that_fit(needs), 1);
+  unsigned lines = threads != 0 ? std::clamp(threads / needs.threads, 1, most)
+                   : across     ? lines_across(needs, most, job.lines, bank_count, device)
+                                : lines_along(needs, most, job.lines, device);
   if (across) lines = std::bit_floor(lines);
 
   const unsigned tasks = job.what.tasks;
@@ -43,16 +75,24 @@ inline geometry plan_blocks(pass& job, const line_needs& needs, int slots, std::
   job.pitch = pitch_with_remainder(needs.line_items + turns, shift, bank_count);
   job.block_lines = small_divisor(lines);
   job.line_threads = small_divisor(needs.threads);
-  job.line_items = small_divisor(job.what.in_count);
 
   const auto stages = [&](const side& array, unsigned hindrances) {
-    return needs.threads * item_bytes < staged_below && !array.across &&
+    return needs.threads < staged_below && job.what.length > longest_unstaged && !array.across &&
            array.lines.is_evenly_spaced() && (tasks & (in_parts | hindrances)) == 0;
   };
-  job.in.staged = stages(job.in, pairs_in | mirror_in);
-  job.out.staged = stages(job.out, pairs_out);
+  const auto items = [&](unsigned count, task pairs, task edge) {
+    return small_divisor((tasks & pairs) != 0  ? 2 * count
+                         : (tasks & edge) != 0 ? count + 1
+                                               : count);
+  };
+  job.in.staged = stages(job.in, mirror_in);
+  job.out.staged = stages(job.out, 0);
+  job.in.staged_items = items(job.what.in_count, pairs_in, pairs_out);
+  job.out.staged_items = items(job.what.out_count, pairs_out, pairs_in);
 
   const int block_threads = static_cast<int>(lines) * needs.threads;
+  job.prepares_early =
+      job.lines * needs.threads <= std::size_t{1} * device.multiprocessors * needs.most_threads;
   if (2 * block_threads > needs.most_threads) {
     job.ahead = ceil_div(prefetch_distance, lines * job.what.in_count * item_bytes) * lines;
     job.grain = ceil_div(128, greater<std::size_t>(job.in.stride, 1));
@@ -68,10 +108,10 @@ inline namespace LANEWORK_BUILD {
 template <class Engine, class Source, class Sink>
 void launch_pass(const char* operation, pass job, const Source& source, const Sink& sink,
                  int threads, const executor& where) {
-  const Engine engine(job.what);
-  const geometry grid =
-      plan_blocks(job, engine.needs(), Engine::slots, sizeof(complex<typename Engine::real>),
-                  threads, facts(operation));
+  const device_facts& device = facts(operation);
+  const Engine engine(job.what, std::size_t{256} * device.multiprocessors / job.lines);
+  const geometry grid = plan_blocks(job, engine.needs(), Engine::slots,
+                                    sizeof(complex<typename Engine::real>), threads, device);
   launch<pass_kernel<Engine, Source, Sink>>(operation, grid, where, job, engine, source, sink);
 }
 

@@ -1,6 +1,7 @@
 // Which items of a pass a thread holds, and how they get to its registers and back.
 #pragma once
 
+#include <lanework/arch/dependent_launch.cuh>
 #include <lanework/arch/memory.cuh>
 #include <lanework/core/launch.cuh>
 #include <lanework/fft/ports.cuh>
@@ -35,14 +36,7 @@ class mover {
   }
 
   /// Takes a line that lies in order in its shared memory.
-  LANEWORK_DEVICE void load_shared() {
-    const auto [items, thread] = role_in(job_.in).place;
-#pragma unroll
-    for (int slot = 0; slot < slots; ++slot) {
-      const bool held = engine_.in().holds(thread, slot);
-      x_[slot] = held ? (items + thread)[engine_.in().offset(slot)] : complex<T>{};
-    }
-  }
+  LANEWORK_DEVICE void load_shared() { read_in_order(x_, engine_.in(), role_in(job_.in).place); }
 
   template <class Sink>
   LANEWORK_DEVICE void store(const Sink& sink) {
@@ -91,33 +85,47 @@ class mover {
     f(std::false_type{}, width);
   }
 
-  /// Calls f(slot, line, j) for the block's items in turn, of which a thread takes up to `slots`.
-  LANEWORK_DEVICE void for_each_staged(const auto& f) const {
+  /// Calls f(number in shared memory, j, line) for the block's items in turn.
+  template <class Number>
+  LANEWORK_DEVICE void for_each_staged(small_divisor items, const auto& f) const {
     const std::size_t first = std::size_t{blockIdx.x} * job_.block_lines.value;
-    const unsigned count =
-        job_.line_items.value * count_within(job_.lines, first, job_.block_lines.value);
-#pragma unroll
-    for (int slot = 0; slot < slots; ++slot) {
-      const unsigned i = threadIdx.x + slot * blockDim.x;
-      const unsigned line = job_.line_items.quotient(i);
-      if (i < count) f(slot, line, i - line * job_.line_items.value);
+    const unsigned count = items.value * count_within(job_.lines, first, job_.block_lines.value);
+    const unsigned gap = job_.pitch * (sizeof(complex<T>) / sizeof(Number)) - items.value;
+    auto* numbers = shared_pointer(reinterpret_cast<Number*>(shared(0))).get();
+#pragma unroll 2
+    for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {
+      const unsigned line = items.quotient(i);
+      f(numbers + (i + line * gap), i - line * items.value, line);
     }
+  }
+
+  /// `from` is the block's first line.
+  template <class Port>
+  LANEWORK_DEVICE void load_staged(const cursor<T, Port>& from, const role& me) {
+    const auto fetch = [&](auto* number, unsigned j, unsigned line) {
+      from.fetch(number, j, line);
+    };
+    if constexpr (Port::real) {
+      if (does(pairs_in)) for_each_staged<T>(job_.in.staged_items, fetch);
+    }
+    if (!Port::real || !does(pairs_in)) for_each_staged<complex<T>>(job_.in.staged_items, fetch);
+    wait_for_copies();
+    __syncthreads();
+    read_in_order(x_, engine_.in(), me.place);
   }
 
   template <class Port>
   LANEWORK_DEVICE void load(const Port& port, const role& me) {
     const unsigned thread = me.place.thread;
-    const cursor<T, Port> from(port, job_.in, identify(me.line), does(in_parts));
+    const bool staged = Engine::may_stage && cursor<T, Port>::is_verbatim && job_.in.staged;
+    const cursor<T, Port> from(port, job_.in, identify(staged ? 0 : me.line), does(in_parts));
     const auto read = [&](auto dense, auto width) {
       from.template read<decltype(dense)::value, decltype(width)::value>(x_, engine_.in(), thread);
     };
-    if (Engine::may_stage && !Port::has_functor && job_.in.staged) {
-      const cursor<T, Port> block(port, job_.in, identify(0), false);
-      each([](complex<T>) { return complex<T>{}; });
-      for_each_staged([&](int slot, unsigned line, unsigned j) { x_[slot] = block.get(j, line); });
-      for_each_staged([&](int slot, unsigned line, unsigned j) { shared(line)[j] = x_[slot]; });
-      __syncthreads();
-      load_shared();
+    wait_for_previous_kernel();
+    admit_next_kernel();
+    if (staged) {
+      if constexpr (cursor<T, Port>::is_verbatim) load_staged(from, me);
     } else if (Port::real && does(pairs_in)) {
       pick_access<Port::real ? 2 : 1>(from, job_.what.in_count, read);
     } else if (does(mirror_in)) {
@@ -126,32 +134,42 @@ class mover {
       pick_access<1>(from, job_.what.in_count, read);
     }
     if (does(pairs_out) && thread == 0) {
-      x_[0].im = 0;
-      edge_ = from.get(job_.what.in_count).re;
+      complex<T>& last = me.place.shared[job_.what.in_count];
+      last = {staged ? last.re : from.get(job_.what.in_count).re, 0};
     }
   }
 
   template <class Port>
   LANEWORK_DEVICE void store(const Port& port, const role& me) {
     const unsigned thread = me.place.thread;
-    const line_id line = identify(me.line);
+    const bool staged = Engine::may_stage && !Port::has_functor && job_.out.staged;
+    const line_id line = identify(staged ? 0 : me.line);
     const cursor<T, Port> to(port, job_.out, line, does(in_parts));
     const T scale = static_cast<T>(job_.scale) * (does(mirror_in) && job_.has_twin(line) ? 2 : 1);
     const T imaginary_scale = job_.out.conjugates ? -scale : scale;
     if (imaginary_scale != 1) {
       each([&](complex<T> z) { return complex<T>{scale * z.re, imaginary_scale * z.im}; });
     }
-    if (does(pairs_in) && thread == 0) to.set(job_.what.out_count, {scale * edge_, 0});
+    const bool has_edge = does(pairs_in) && thread == 0;
+    if (has_edge && !staged) to.set(job_.what.out_count, {scale * edge_, 0});
 
     const auto write = [&](auto dense, auto width) {
       to.template write<decltype(dense)::value, decltype(width)::value>(x_, engine_.out(), thread);
     };
-    if (Engine::may_stage && !Port::has_functor && job_.out.staged) {
-      const cursor<T, Port> block(port, job_.out, identify(0), false);
+    if (staged) {
       share(me, engine_.out());
+      if (has_edge) me.place.shared[job_.what.out_count] = {scale * edge_, 0};
       __syncthreads();
-      for_each_staged(
-          [&](int, unsigned later, unsigned j) { block.set(j, shared(later)[j], later); });
+      if (Port::real && does(pairs_out)) {
+        for_each_staged<T>(job_.out.staged_items, [&](const T* number, unsigned j, unsigned later) {
+          to.set(j, {*number, 0}, later);
+        });
+      } else {
+        for_each_staged<complex<T>>(job_.out.staged_items,
+                                    [&](const complex<T>* number, unsigned j, unsigned later) {
+                                      to.set(j, *number, later);
+                                    });
+      }
     } else if (Port::real && does(pairs_out)) {
       pick_access<Port::real ? 2 : 1>(to, job_.what.out_count, write);
     } else if (does(mirror_out)) {
@@ -163,12 +181,8 @@ class mover {
 
   /// Puts the line into shared memory in order, once nobody reads what was there.
   LANEWORK_DEVICE void share(const role& me, const auto& layout) const {
-    const auto [items, thread] = me.place;
     __syncthreads();
-#pragma unroll
-    for (int slot = 0; slot < slots; ++slot) {
-      if (layout.holds(thread, slot)) (items + thread)[layout.offset(slot)] = x_[slot];
-    }
+    write_in_order(x_, layout, me.place);
   }
 
   /// With few blocks on a multiprocessor, memory would idle while they compute.

@@ -101,8 +101,9 @@ struct side {
   reach steps{};
   bool across = false;  ///< neighbouring threads take neighbouring lines
   bool conjugates = false;
-  bool staged = false;  ///< its lines are so short that a block moves them together
-  batch_map lines{};    ///< in bytes
+  bool staged = false;           ///< its lines are so short that a block moves them together
+  small_divisor staged_items{};  ///< of each line, if so
+  batch_map lines{};             ///< in bytes
 
   [[nodiscard]] LANEWORK_DEVICE std::byte* start_of(const line_id& line) const {
     return data + lines(first_line + line.batch);
@@ -123,10 +124,11 @@ struct pass {
   narrow_divisor by_fastest, by_lows;
 
   // The launcher's share.
-  small_divisor block_lines{}, line_threads{}, line_items{};
-  unsigned pitch = 0;  ///< of the lines in shared memory
-  unsigned ahead = 0;  ///< if not 0, a block prefetches the lines that are this much later
-  unsigned grain = 1;  ///< items of a row in a cache line
+  small_divisor block_lines{}, line_threads{};
+  bool prepares_early = false;  ///< makes its twiddles while the kernel ahead still runs
+  unsigned pitch = 0;           ///< of the lines in shared memory
+  unsigned ahead = 0;           ///< if not 0, a block prefetches the lines that are this much later
+  unsigned grain = 1;           ///< items of a row in a cache line
 
   [[nodiscard]] LANEWORK_DEVICE line_id identify(std::size_t line, bool parts) const {
     if (!parts) return {.batch = line, .low = 0, .high = 0, .exists = line < lines};

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cuda/std/complex>
+#include <lanework/arch/address.cuh>
+#include <lanework/arch/memory.cuh>
 #include <lanework/arch/opaque.cuh>
 #include <lanework/fft/options.cuh>
 #include <lanework/fft/pass.cuh>
@@ -30,19 +32,19 @@ using plain_port = port<complex<T>, no_functor, false>;
 
 /// Evenly spaced items in global memory. Left to itself, the compiler would work out the start and
 /// the spacing again for each item, which triples the cost of a load.
-template <class Item>
+template <class Item, class Spacing>
 class ladder {
  public:
-  LANEWORK_DEVICE ladder(const void* first, std::size_t spacing)
-      : first_(pinned(static_cast<std::int64_t>(__cvta_generic_to_global(first)))),
-        spacing_(pinned(static_cast<std::int64_t>(spacing))) {}
+  LANEWORK_DEVICE ladder(const void* first, Spacing spacing)
+      : first_(held(__cvta_generic_to_global(first))), spacing_(held(spacing)) {}
 
   LANEWORK_DEVICE Item& operator[](unsigned rung) const {
-    return *static_cast<Item*>(__cvta_global_to_generic(first_ + rung * spacing_));
+    return *static_cast<Item*>(__cvta_global_to_generic(scaled_address(first_, rung, spacing_)));
   }
 
  private:
-  std::int64_t first_, spacing_;
+  std::size_t first_;
+  Spacing spacing_;
 };
 
 /// One line of an array. Width is 2 where a slot holds two real items.
@@ -51,6 +53,10 @@ class cursor {
   using item = typename Port::item;
 
  public:
+  /// The items are numbers of the working precision as they are.
+  static constexpr bool is_verbatim =
+      !Port::has_functor && (std::is_same_v<item, complex<T>> || std::is_same_v<item, T>);
+
   LANEWORK_DEVICE cursor(const Port& port, const side& array, const line_id& line, bool parts)
       : port_(port),
         array_(array),
@@ -77,24 +83,24 @@ class cursor {
   template <bool Dense, int Width, int Slots>
   LANEWORK_DEVICE void read(complex<T> (&x)[Slots], const auto& slots, unsigned thread) const {
     const unsigned first = start_ + Width * thread * step_;
-    const ladder<item> spaced(address(first), step_ * array_.stride);
     const auto exists = [&](int slot, int k) {
       if constexpr (Dense) return slots.holds(thread, slot);
       return slots.is_below(count_, Width * thread + k, Width, slot);
     };
     pack<item, Width> raw[Slots];
+    with_items<Dense, Width>(slots, first, step_, [&](const auto& items) {
 #pragma unroll
-    for (int slot = 0; slot < Slots; ++slot) {
-      const unsigned j = Width * slots.offset(slot);
-      const item* dense = reinterpret_cast<const item*>(data_) + first + j;
-      if (Dense && Width == 2 && exists(slot, 0)) {
-        raw[slot] = load_pack<Width>(dense);
-      } else {
-        raw[slot] = make_pack<Width>([&](int k) {
-          return !exists(slot, k) ? blank<item>() : Dense ? *dense : spaced[j + k];
-        });
+      for (int slot = 0; slot < Slots; ++slot) {
+        const unsigned j = Width * slots.offset(slot);
+        if constexpr (Dense && Width == 2) {
+          raw[slot] = exists(slot, 0) ? load_pack<Width>(&items[j])
+                                      : make_pack<Width>([](int) { return blank<item>(); });
+        } else {
+          raw[slot] = make_pack<Width>(
+              [&](int k) { return !exists(slot, k) ? blank<item>() : items[j + k]; });
+        }
       }
-    }
+    });
 #pragma unroll
     for (int slot = 0; slot < Slots; ++slot) {
       const auto value = [&](int k) {
@@ -110,54 +116,70 @@ class cursor {
   LANEWORK_DEVICE void write(const complex<T> (&x)[Slots], const auto& slots,
                              unsigned thread) const {
     const unsigned first = start_ + Width * thread * step_;
-    const ladder<item> spaced(address(first), step_ * array_.stride);
+    with_items<Dense, Width>(slots, first, step_, [&](const auto& items) {
 #pragma unroll
-    for (int slot = 0; slot < Slots; ++slot) {
-      if (!slots.holds(thread, slot)) continue;
-      const unsigned j = Width * slots.offset(slot);
-      item* dense = reinterpret_cast<item*>(data_) + first + j;
-      const auto result = [&](int k) {
-        return to_item(k == 0 ? x[slot] : complex<T>{x[slot].im, 0}, first + j * step_ + k);
-      };
-      if constexpr (Dense && Width == 2) {
-        store_pack(dense, make_pack<Width>(result));
-      } else if constexpr (Dense) {
-        *dense = result(0);
-      } else {
+      for (int slot = 0; slot < Slots; ++slot) {
+        if (!slots.holds(thread, slot)) continue;
+        const unsigned j = Width * slots.offset(slot);
+        const auto result = [&](int k) {
+          return to_item(k == 0 ? x[slot] : complex<T>{x[slot].im, 0}, first + j * step_ + k);
+        };
+        if constexpr (Dense && Width == 2) {
+          store_pack(&items[j], make_pack<Width>(result));
+        } else if constexpr (Dense) {
+          items[j] = result(0);
+        } else {
 #pragma unroll
-        for (int k = 0; k < Width; ++k) {
-          if (slots.is_below(count_, Width * thread + k, Width, slot)) spaced[j + k] = result(k);
+          for (int k = 0; k < Width; ++k) {
+            if (slots.is_below(count_, Width * thread + k, Width, slot)) items[j + k] = result(k);
+          }
         }
       }
-    }
+    });
   }
 
-  /// Of a spectrum of n real samples, of which only the first half is in memory.
+  /// Of a spectrum of n real samples, of which only the first half is in memory. The bins of the
+  /// second half are left as their conjugates.
   template <int Slots>
   LANEWORK_DEVICE void read_mirrored(complex<T> (&x)[Slots], const auto& slots, unsigned thread,
                                      unsigned n) const {
+    with_items(slots, 0, 1, [&](const auto& items) {
 #pragma unroll
-    for (int slot = 0; slot < Slots; ++slot) {
-      const unsigned p = position(slots, thread, slot);
-      x[slot] = slots.holds(thread, slot) && p < n ? get(lesser(p, n - p)) : complex<T>{};
-    }
-#pragma unroll
-    for (int slot = 0; slot < Slots; ++slot) {
-      const unsigned p = position(slots, thread, slot);
-      x[slot].im = p == 0 || 2 * p == n ? 0 : 2 * p > n ? -x[slot].im : x[slot].im;
-    }
+      for (int slot = 0; slot < Slots; ++slot) {
+        const unsigned p = position(slots, thread, slot);
+        const unsigned kept = lesser(p, n - p);
+        const bool exists = slots.holds(thread, slot) && p < n && kept < end_;
+        x[slot] = exists ? to_number(items[kept], kept) : complex<T>{};
+      }
+    });
   }
 
   /// The second half is dropped, unless the line stands for a twin that is not computed.
   template <int Slots>
   LANEWORK_DEVICE void write_mirrored(const complex<T> (&x)[Slots], const auto& slots,
                                       unsigned thread, unsigned n, bool has_twin) const {
+    const unsigned last_unturned = has_twin ? n / 2 : ~0U;
+    with_items(slots, 0, 1, [&](const auto& items) {
 #pragma unroll
-    for (int slot = 0; slot < Slots; ++slot) {
-      const unsigned p = position(slots, thread, slot);
-      const bool turned = has_twin && 2 * p > n;
-      if (slots.holds(thread, slot)) set(turned ? n - p : p, turned ? conj(x[slot]) : x[slot]);
+      for (int slot = 0; slot < Slots; ++slot) {
+        const unsigned p = position(slots, thread, slot);
+        const bool turned = p > last_unturned;
+        const unsigned kept = turned ? n - p : p;
+        const complex<T> bin{x[slot].re, turned ? -x[slot].im : x[slot].im};
+        if (slots.holds(thread, slot) && kept < end_) items[kept] = to_item(bin, kept);
+      }
+    });
+  }
+
+  /// Starts to copy an item to shared memory, where a real one takes half a slot or a whole one.
+  template <class Number>
+  LANEWORK_DEVICE void fetch(Number* shared, unsigned position, unsigned later) const {
+    if (position >= end_) {
+      *shared = {};
+      return;
     }
+    if constexpr (sizeof(item) < sizeof(Number)) shared->im = 0;
+    copy_async<sizeof(item)>(shared, address(position, later));
   }
 
   /// `later` counts lines, which must be evenly spaced and have no functor.
@@ -169,9 +191,27 @@ class cursor {
   }
 
  private:
+  /// Calls f with the items from position `first`, `step` apart. Plain numbers get a second copy of
+  /// f, for a spacing of 32 bits.
+  template <bool Dense = false, int Width = 1, class Slots>
+  LANEWORK_DEVICE void with_items(const Slots& /*slots*/, unsigned first, unsigned step,
+                                  const auto& f) const {
+    const std::size_t spacing = step * array_.stride;
+    if constexpr (Dense && std::is_same_v<Slots, slot_table>) {
+      f(ladder<item, unsigned>(address(first), sizeof(item)));
+    } else if constexpr (Dense) {
+      f(reinterpret_cast<item*>(data_) + first);
+    } else {
+      if constexpr (is_verbatim && Width == 1) {
+        if (spacing >> 32 == 0) return f(ladder<item, unsigned>(address(first), spacing));
+      }
+      f(ladder<item, std::size_t>(address(first), spacing));
+    }
+  }
+
   [[nodiscard]] LANEWORK_DEVICE unsigned position(const auto& slots, unsigned thread,
                                                   int slot) const {
-    return start_ + (thread + slots.offset(slot)) * step_;
+    return start_ + thread * step_ + slots.offset(slot) * step_;
   }
   [[nodiscard]] LANEWORK_DEVICE item* address(unsigned position, unsigned later = 0) const {
     return reinterpret_cast<item*>(data_ + position * array_.stride +

@@ -1,7 +1,7 @@
 // Transforms on chip of any length: each stage switches to the code of its radix.
 #pragma once
 
-#include <lanework/core/launch.cuh>
+#include <lanework/fft/prime_stage.cuh>
 #include <lanework/fft/steps.cuh>
 
 namespace lanework::detail::fourier {
@@ -16,9 +16,11 @@ class run_time_engine {
   static constexpr int slots = run_time_slots;
   static constexpr int most_threads = most_threads_for(slots * sizeof(complex<T>));
 
-  explicit run_time_engine(const step& what)
+  /// A line may take up to `spare_threads`, which would otherwise idle.
+  run_time_engine(const step& what, std::size_t spare_threads)
       : tasks_(what.tasks),
-        plan_(what.length, sizeof(complex<T>), (what.tasks & filters) != 0),
+        plan_(what.length, sizeof(complex<T>), (what.tasks & filters) != 0, spare_threads),
+        prime_(plan_.prime),
         total_(plan_.stages * ((what.tasks & filters) != 0 ? 2 : 1)),
         in_(what.length, plan_.stage[0].radix, plan_.needs.threads, what.in_count),
         bins_(what.length, plan_.stage[plan_.stages - 1].radix, plan_.needs.threads, what.length),
@@ -36,31 +38,52 @@ class run_time_engine {
 
   /// The block computes its twiddles while its loads are in flight, so no length needs a table.
   LANEWORK_DEVICE void prepare() const {
+    prime_.prepare(plan_.stage[0].w);
 #pragma unroll 1
-    for (int s = plan_.prime.radix > 1 ? 0 : 1; s < total_; ++s) {
+    for (int s = 1; s < total_; ++s) {
       const stage_plan& now = plan_.stage[s];
-
+      const unsigned done = now.done.value;
+      complex<T>* table = dynamic_shared<complex<T>>() + now.table;
 #pragma unroll 1
-      for (unsigned i = threadIdx.x; i < now.table_items; i += blockDim.x) {
-        const unsigned doublings = now.done.quotient(i);
-        dynamic_shared<complex<T>>()[now.table + i] =
-            now.w.power<T>((i - doublings * now.done.value) << doublings);
+      for (unsigned i = threadIdx.x; i < now.computed_items; i += blockDim.x) {
+        // Every second row of the table is the square of the one before.
+        const unsigned pair = now.done.quotient(i);
+        const unsigned at = i + pair * done;
+        const complex<T> w = now.w.power<T>((i - pair * done) << 2 * pair);
+        table[at] = w;
+        if (at + done < now.table_items) table[at + done] = w * w;
       }
     }
   }
 
-  LANEWORK_DEVICE void run(complex<T> (&x)[slots], seat<T> first, seat<T> then,
+  LANEWORK_DEVICE void run(complex<T> (&x)[slots], seat<T> first, const auto& later_seat,
                            const auto& filter) const {
-    seat<T> here = first;
+    shared_pointer line(first.shared);
+    unsigned thread = first.thread;
+    const auto change_seat = [&] {
+      const seat<T> then = later_seat();
+      line = shared_pointer(then.shared);
+      thread = then.thread;
+    };
     int s = 0;
     if (plan_.prime.radix > 1) {
-      prime_stage(x, first, then);
-      here = then;
+      const even_slots whole{plan_.stage[0].butterflies,
+                             static_cast<unsigned>(plan_.needs.threads)};
+      __syncthreads();
+      write_in_order(x, whole, first);
+      change_seat();
+      __syncthreads();
+      prime_.run({line.get(), thread});
+      __syncthreads();
+      if (total_ == 1) return read_in_order(x, whole, {line.get(), thread});
+#pragma unroll
+      for (int slot = 0; slot < slots; ++slot) x[slot] = {};  // frees their registers above
       ++s;
     }
 #pragma unroll 1
     for (; s < total_; ++s) {
       if (s == plan_.stages) filter();
+      const seat<T> here{line.get(), thread};
       const bool reads = s != 0 && s != plan_.stages;
       const bool writes = s + 1 != plan_.stages && s + 1 != total_;
       switch (const stage_plan& now = plan_.stage[s]; now.radix) {
@@ -83,7 +106,7 @@ class run_time_engine {
         default: break;  // a line of one item
           // clang-format on
       }
-      here = then;
+      if (s == 0 && total_ > 1) change_seat();
     }
   }
 
@@ -92,8 +115,8 @@ class run_time_engine {
   LANEWORK_DEVICE void stage(complex<T> (&x)[slots], const stage_plan& now, seat<T> here,
                              bool reads, bool writes) const {
     constexpr int rounds = slots / Radix;
+    constexpr bool fused = Radix % 8 == 0;  // worth a second copy of the codelet
     const unsigned done = now.done.value;
-    __builtin_assume(__isShared(here.shared));
 #pragma unroll
     for (int round = 0; round < rounds; ++round) {
       const unsigned j = here.thread + round * plan_.needs.threads;
@@ -104,12 +127,13 @@ class run_time_engine {
         const complex<T>* from = here.shared + (j + group * now.read_gap);
 #pragma unroll
         for (int k = 0; k < Radix; ++k) wings[k] = from[k * now.read_step];
-        twiddle(wings, dynamic_shared<complex<T>>() + (now.table + j - group * done), done);
+        const complex<T>* table = dynamic_shared<complex<T>>() + (now.table + j - group * done);
+        fused ? twiddled_codelet(wings, table, done) : twiddle(wings, table, done);
       } else {
 #pragma unroll
         for (int k = 0; k < Radix; ++k) wings[k] = x[round * Radix + k];
       }
-      codelet(wings);
+      if (!reads || !fused) codelet(wings);
 #pragma unroll
       for (int k = 0; k < Radix; ++k) x[round * Radix + k] = wings[k];
     }
@@ -130,62 +154,9 @@ class run_time_engine {
     __syncthreads();
   }
 
-  /// Costs twice the radix in instructions for each item, which beats a chirp up to 127.
-  LANEWORK_DEVICE void prime_stage(complex<T> (&x)[slots], seat<T> first, seat<T> here) const {
-    const auto& [radix, groups, by_butterflies] = plan_.prime;
-    const unsigned butterflies = by_butterflies.value;
-    const unsigned length = plan_.stage[0].butterflies;
-    const unsigned threads = plan_.needs.threads;
-    __syncthreads();
-#pragma unroll
-    for (int slot = 0; slot < slots; ++slot) {
-      if (const unsigned i = first.thread + slot * threads; i < length) first.shared[i] = x[slot];
-    }
-    __syncthreads();
-
-    // Pair i sums its cosines in slot 2 i, and its sines in the next.
-    const unsigned group = by_butterflies.quotient(here.thread);
-    const unsigned j = here.thread - group * butterflies;
-#pragma unroll
-    for (int slot = 0; slot < slots; ++slot) x[slot] = {};
-    const unsigned period = radix * sizeof(complex<T>);  // powers are kept as offsets in bytes
-    const auto wrapped = [&](unsigned power) { return lesser(power, power - period); };
-    unsigned power = 0;
-    unsigned jump = 0;
-#pragma unroll 1
-    for (unsigned m = 1; 2 * m < radix && group < groups; ++m) {
-      const complex<T> early = here.shared[j + m * butterflies];
-      const complex<T> late = here.shared[j + length - m * butterflies];
-      power = wrapped(power + group * unsigned{sizeof(complex<T>)});
-      jump = wrapped(jump + groups * unsigned{sizeof(complex<T>)});
-#pragma unroll
-      for (unsigned i = 0, at = power; i < prime_plan::pairs; ++i, at = wrapped(at + jump)) {
-        const auto w = *reinterpret_cast<const complex<T>*>(dynamic_shared<std::byte>() + at);
-        x[2 * i] = x[2 * i] + w.re * (early + late);
-        x[2 * i + 1] = x[2 * i + 1] + w.im * (late - early);
-      }
-    }
-    const complex<T> zeroth = here.shared[j];
-
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < prime_plan::pairs; ++i) {
-      const unsigned k = group + i * groups;
-      if (group >= groups || 2 * k > radix) continue;
-      const complex<T> even = x[2 * i] + zeroth;
-      here.shared[j * radix + k] = even + times_minus_i(x[2 * i + 1]);
-      if (k > 0) here.shared[j * radix + radix - k] = even - times_minus_i(x[2 * i + 1]);
-    }
-    __syncthreads();
-    if (total_ > 1) return;
-#pragma unroll
-    for (int slot = 0; slot < slots; ++slot) {
-      if (const unsigned i = here.thread + slot * threads; i < length) x[slot] = here.shared[i];
-    }
-  }
-
   unsigned tasks_;
   line_plan plan_;
+  prime_stage<T> prime_;
   int total_;
   slot_table in_, bins_, out_;
 };

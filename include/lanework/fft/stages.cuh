@@ -4,6 +4,8 @@
 // there is a kernel parameter here, so that loads and stores need not know the radix.
 #pragma once
 
+#include <algorithm>
+#include <lanework/arch/address.cuh>
 #include <lanework/block/fft/stockham.cuh>
 
 namespace lanework::detail::fourier {
@@ -60,15 +62,46 @@ struct slot_table {
   }
 };
 
+/// The same for a whole line that is dealt out in turn.
+struct even_slots {
+  unsigned length, threads;
+
+  [[nodiscard]] LANEWORK_DEVICE unsigned offset(int slot) const { return slot * threads; }
+  [[nodiscard]] LANEWORK_DEVICE bool holds(unsigned thread, int slot) const {
+    return thread + offset(slot) < length;
+  }
+};
+
+/// Between a thread's slots and a line that lies in order in shared memory.
+template <class T, int Slots>
+LANEWORK_DEVICE void read_in_order(complex<T> (&x)[Slots], const auto& layout, seat<T> place) {
+  const complex<T>* first = shared_pointer(place.shared + place.thread).get();
+#pragma unroll
+  for (int slot = 0; slot < Slots; ++slot) {
+    x[slot] = layout.holds(place.thread, slot) ? first[layout.offset(slot)] : complex<T>{};
+  }
+}
+
+template <class T, int Slots>
+LANEWORK_DEVICE void write_in_order(const complex<T> (&x)[Slots], const auto& layout,
+                                    seat<T> place) {
+  complex<T>* first = shared_pointer(place.shared + place.thread).get();
+#pragma unroll
+  for (int slot = 0; slot < Slots; ++slot) {
+    if (layout.holds(place.thread, slot)) first[layout.offset(slot)] = x[slot];
+  }
+}
+
 /// Butterfly j is in group g = j / done. It reads wing k from j + g read_gap + k read_step, and
 /// writes it to j + g write_gap + k done.
 struct stage_plan {
   unsigned radix = 1;
   unsigned butterflies = 1;
-  small_divisor done;  ///< the product of the earlier radices
+  small_divisor done{};  ///< the product of the earlier radices
   unsigned read_gap = 0, read_step = 0;
   unsigned write_gap = 0;
   unsigned table = 0, table_items = 0;  ///< its twiddles, in shared memory
+  unsigned computed_items = 0;          ///< of those; the others are squares
   roots w;
 };
 
@@ -95,13 +128,11 @@ constexpr radix_list run_time_radices(unsigned n) {
   return fewest;
 }
 
-/// A first stage of a large prime radix, which is summed directly. A thread finds `pairs` pairs of
-/// bins k and radix - k, for k = g, g + groups, ...
+/// A first stage of a large prime radix. Each thread of a butterfly finds `pairs` pairs of bins.
 struct prime_plan {
-  static constexpr int pairs = run_time_slots / 2;
-
   unsigned radix = 1;
-  unsigned groups = 0;
+  unsigned pairs = 0;
+  unsigned table_items = 0;
   small_divisor butterflies;
 };
 
@@ -112,7 +143,8 @@ struct line_plan {
   /// A second transform takes the radices in reverse, so it starts from the first one's registers.
   stage_plan stage[2 * most_stages];
 
-  constexpr line_plan(unsigned length, std::size_t item_bytes, bool twice) {
+  constexpr line_plan(unsigned length, std::size_t item_bytes, bool twice,
+                      std::size_t spare_threads = 0) {
     prime.radix = rough_part(length);
     const radix_list list = run_time_radices(length / prime.radix);
     needs.most_threads = most_threads_for(run_time_slots * item_bytes);
@@ -121,25 +153,37 @@ struct line_plan {
       const int r = list.radix[s];
       needs.threads = greater<int>(needs.threads, ceil_div(length / r, run_time_slots / r));
     }
-    if (prime.radix > 1) {
-      prime.groups = ceil_div(prime.radix / 2 + 1, prime_plan::pairs);
-      prime.butterflies = small_divisor(length / prime.radix);
-      needs.threads = greater<int>(needs.threads, prime.groups * prime.butterflies.value);
-      needs.table_items = static_cast<int>(prime.radix);
-    }
+    if (prime.radix > 1)
+      add_prime(length, lesser<std::size_t>(spare_threads, needs.most_threads / 8));
     // The prime stage takes and leaves its items as one of radix 1 would.
     if (prime.radix > 1 || length == 1) {
-      stage[stages++] = {.butterflies = length,
-                         .done = small_divisor(prime.radix),
-                         .table_items = static_cast<unsigned>(needs.table_items),
-                         .w = roots(prime.radix)};
+      stage[stages++] = {.butterflies = length, .w = roots(prime.radix)};
     }
-    add_stages(length, list, false, stages, item_bytes);
+    // A large radix at the end has the smallest table.
+    add_stages(length, list, !twice, stages, item_bytes);
     stages += list.count;
     if (twice) add_stages(length, list, true, stages, item_bytes);
   }
 
  private:
+  /// Threads read the table `pairs` items apart, which must be odd if many are to miss each other's
+  /// banks.
+  constexpr void add_prime(unsigned length, std::size_t spare_threads) {
+    const unsigned butterflies = length / prime.radix;
+    const unsigned half = prime.radix / 2;
+    const auto threads_with = [&](unsigned pairs) { return ceil_div(half, pairs) * butterflies; };
+    const std::size_t threads =
+        std::max<std::size_t>({static_cast<std::size_t>(needs.threads),
+                               ceil_div(length, run_time_slots), threads_with(half <= 16 ? 8 : 7)});
+    prime.pairs = 3;
+    while (threads_with(prime.pairs) > greater(threads, spare_threads))
+      prime.pairs = lesser(prime.pairs + 2, 8U);
+    prime.table_items = round_up(half, prime.pairs) + half + 1;
+    prime.butterflies = small_divisor(butterflies);
+    needs.threads = static_cast<int>(greater(threads, threads_with(prime.pairs)));
+    needs.table_items = static_cast<int>(prime.table_items);
+  }
+
   constexpr void add_stages(unsigned length, const radix_list& list, bool reversed, int first,
                             std::size_t item_bytes) {
     unsigned done = prime.radix;
@@ -156,6 +200,7 @@ struct line_plan {
                           .write_gap = done * (radix - 1) + next_gap,
                           .table = static_cast<unsigned>(needs.table_items),
                           .table_items = done > 1 ? tabled_powers(radix) * done : 0,
+                          .computed_items = done > 1 ? (tabled_powers(radix) + 1) / 2 * done : 0,
                           .w = roots(done * radix)};
       needs.table_items += stage[first + s].table_items;
       done *= radix;

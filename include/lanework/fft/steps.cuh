@@ -7,8 +7,9 @@ namespace lanework::detail::fourier {
 
 inline constexpr std::size_t longest_transform = std::size_t{1} << 28;
 
-/// A team whose threads span fewer bytes than this would not coalesce.
-inline constexpr std::size_t staged_below = 32;
+/// A team of fewer threads would not coalesce, unless its line is only a few items.
+inline constexpr int staged_below = 4;
+inline constexpr int longest_unstaged = 4;
 
 enum class kind : std::uint8_t { forward, inverse, from_real, to_real, convolve, convolve_real };
 
@@ -83,6 +84,7 @@ struct chip {
   std::size_t shared_bytes;
   std::size_t item_bytes;  ///< of a complex number
   unsigned largest_prime = largest_direct_prime;
+  unsigned longest = longest_line;
 
   /// A line's shared memory also has a twiddle for each slot, and room to shift it among the banks.
   [[nodiscard]] constexpr int lines_that_fit(const line_needs& needs) const {
@@ -91,7 +93,7 @@ struct chip {
   }
   /// Whether a block holds enough lines side by side to span this many bytes.
   [[nodiscard]] constexpr bool holds(unsigned length, std::size_t bytes, bool twice) const {
-    if (length > longest_line || rough_part(length) > largest_prime) return false;
+    if (length > longest || rough_part(length) > largest_prime) return false;
     const int lines = lines_that_fit(line_plan(length, item_bytes, twice).needs);
     return lines > 0 && lines * item_bytes >= bytes;
   }

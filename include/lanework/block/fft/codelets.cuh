@@ -1,6 +1,7 @@
 // Forward transforms of a few items in registers, built up from templates.
 #pragma once
 
+#include <cmath>
 #include <lanework/block/fft/complex.cuh>
 
 namespace lanework::detail::fourier {
@@ -18,11 +19,8 @@ struct root_table {
 template <int N, class T>
 LANEWORK_HOST_DEVICE complex<T> rotate(complex<T> x, int k) {
   constexpr root_table<T, N> w;
-  constexpr auto root_of_half = static_cast<T>(0.70710678118654752440);
   if (k == 0) return x;
   if (4 * k == N) return times_minus_i(x);
-  if (8 * k == N) return root_of_half * (x + times_minus_i(x));
-  if (8 * k == 3 * N) return root_of_half * (times_minus_i(x) - x);
   return x * w.power[k];
 }
 
@@ -40,8 +38,47 @@ LANEWORK_HOST_DEVICE constexpr int first_prime_power(int n) {
   return power;
 }
 
+/// a + w b and a - w b, in six multiply-adds and not eight operations.
+template <class T>
+LANEWORK_HOST_DEVICE void butterfly(complex<T> a, complex<T> b, complex<T> w, complex<T>& sum,
+                                    complex<T>& difference) {
+  sum = multiply_add(w, b, a);
+  difference = {std::fma(T{2}, a.re, -sum.re), std::fma(T{2}, a.im, -sum.im)};
+}
+
 template <class T, int N>
 LANEWORK_HOST_DEVICE void codelet(complex<T> (&x)[N]);
+
+/// The even items and the odd ones.
+template <class T, int N>
+struct halves {
+  complex<T> even[N / 2], odd[N / 2];
+
+  LANEWORK_HOST_DEVICE explicit halves(const complex<T> (&x)[N]) {
+    LANEWORK_UNROLL
+    for (int k = 0; k < N / 2; ++k) {
+      even[k] = x[2 * k];
+      odd[k] = x[2 * k + 1];
+    }
+  }
+};
+
+template <class T, int N>
+LANEWORK_HOST_DEVICE void power_of_two_codelet(complex<T> (&x)[N]) {
+  constexpr root_table<T, N> w;
+  halves<T, N> half(x);
+  codelet(half.even);
+  codelet(half.odd);
+  LANEWORK_UNROLL
+  for (int k = 0; k < N / 2; ++k) {
+    if (k == 0 || 4 * k == N) {
+      x[k] = half.even[k] + rotate<N>(half.odd[k], k);
+      x[k + N / 2] = half.even[k] - rotate<N>(half.odd[k], k);
+    } else {
+      butterfly(half.even[k], half.odd[k], w.power[k], x[k], x[k + N / 2]);
+    }
+  }
+}
 
 /// Bins k and N - k share their cosines and their sines, which quarters the multiplications.
 template <class T, int N>
@@ -95,20 +132,17 @@ LANEWORK_HOST_DEVICE void composite_codelet(complex<T> (&x)[A * B]) {
 /// x[k] = sum of x[j] exp(-2 pi i j k / N).
 template <class T, int N>
 LANEWORK_HOST_DEVICE void codelet(complex<T> (&x)[N]) {
-  if constexpr (N == 2) {
-    const complex<T> first = x[0];
-    x[0] = first + x[1];
-    x[1] = first - x[1];
-  } else if constexpr (N > 2) {
+  if constexpr (N > 1) {
     constexpr int prime = least_prime_factor(N);
     constexpr int power = first_prime_power(N);
-    constexpr int factor = N % 8 == 0 ? 4 : prime;
-    if constexpr (prime == N) {
+    if constexpr (prime == 2 && power == N) {
+      power_of_two_codelet(x);
+    } else if constexpr (prime == N) {
       odd_prime_codelet(x);
     } else if constexpr (power < N) {
       composite_codelet<power, N / power, true>(x);
     } else {
-      composite_codelet<factor, N / factor, false>(x);
+      composite_codelet<prime, N / prime, false>(x);
     }
   }
 }
@@ -133,6 +167,27 @@ LANEWORK_HOST_DEVICE void twiddle(complex<T> (&x)[N], const complex<T>* table, u
     const int part = k > 4 && k % 4 != 0 ? k % 4 : k & -k;
     if (part != k) w[k] = w[k - part] * w[part];
     x[k] = x[k] * w[k];
+  }
+}
+
+/// `twiddle` and then `codelet`. For a power of two the twiddles join the rotations inside the
+/// codelet, which saves a fifth of the arithmetic.
+template <class T, int N>
+LANEWORK_HOST_DEVICE void twiddled_codelet(complex<T> (&x)[N], const complex<T>* table,
+                                           unsigned pitch) {
+  if constexpr ((N & (N - 1)) != 0) {
+    twiddle(x, table, pitch);
+    codelet(x);
+  } else if constexpr (N > 1) {
+    constexpr int quarter = N > 2 ? N / 4 : 1;
+    halves<T, N> half(x);
+    twiddled_codelet(half.even, table + pitch, pitch);
+    twiddled_codelet(half.odd, table + pitch, pitch);
+    LANEWORK_UNROLL
+    for (int k = 0; k < N / 2; ++k) {
+      const complex<T> w = rotate<N>(*table, k % quarter);
+      butterfly(half.even[k], half.odd[k], k < quarter ? w : times_minus_i(w), x[k], x[k + N / 2]);
+    }
   }
 }
 

@@ -21,6 +21,10 @@ struct alignas(2 * sizeof(T)) complex {
     return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
   }
   LANEWORK_HOST_DEVICE friend complex operator*(T a, complex b) { return {a * b.re, a * b.im}; }
+  /// a b + c, written so that it takes four instructions.
+  LANEWORK_HOST_DEVICE friend complex multiply_add(complex a, complex b, complex c) {
+    return {c.re + a.re * b.re - a.im * b.im, c.im + a.re * b.im + a.im * b.re};
+  }
   LANEWORK_HOST_DEVICE friend complex conj(complex a) { return {a.re, -a.im}; }
   LANEWORK_HOST_DEVICE friend complex times_minus_i(complex a) { return {a.im, -a.re}; }
 };

@@ -183,9 +183,10 @@ struct stockham {
       for (int k = 0; k < now::radix; ++k) wings[k] = x[k * now::rounds + round];
       if constexpr (Stage > 0) {
         const complex<T>* table = stage_twiddles<T, now::done, now::radix>.power;
-        twiddle(wings, table + now::butterfly(first.thread, round) % now::done, now::done);
+        twiddled_codelet(wings, table + now::butterfly(first.thread, round) % now::done, now::done);
+      } else {
+        codelet(wings);
       }
-      codelet(wings);
 #pragma unroll
       for (int k = 0; k < now::radix; ++k) x[k * now::rounds + round] = wings[k];
     }
