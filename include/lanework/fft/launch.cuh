@@ -10,9 +10,17 @@ namespace lanework::detail::fourier {
 /// How far ahead blocks prefetch. Much further, and L2 evicts the data before it is used.
 inline constexpr std::size_t prefetch_distance = std::size_t{4} << 20;
 
+/// With fewer threads on a multiprocessor, a pass takes as long as one thread does.
+inline constexpr std::size_t busy_threads = 512;
+
 /// The blocks of the busiest multiprocessor.
 inline std::size_t most_blocks(std::size_t batch, int lines, const device_facts& device) {
   return ceil_div(ceil_div(batch, lines), device.multiprocessors);
+}
+
+/// How many times a batch fills the GPU.
+inline std::size_t waves(std::size_t batch, const line_needs& needs, const device_facts& device) {
+  return ceil_div(ceil_div(batch * needs.threads, needs.most_threads), device.multiprocessors);
 }
 
 /// For lines that lie along memory. Blocks should fill their warps and the multiprocessor, be
@@ -45,8 +53,7 @@ inline int lines_across(const line_needs& needs, int most, std::size_t batch, in
   const int room = needs.most_threads / 2 / needs.threads;
   const int widest = room < bank_count ? bank_count / 2 : room;
   int best = static_cast<int>(std::bit_floor<unsigned>(lesser(widest, most)));
-  if (batch * needs.threads > std::size_t{2} * device.multiprocessors * needs.most_threads)
-    return best;
+  if (waves(batch, needs, device) > 2) return best;
   const auto cost = [&](int lines) {
     const std::size_t lanes =
         most_blocks(batch, lines, device) * round_up(lines * needs.threads, warp_size);
@@ -91,9 +98,10 @@ inline geometry plan_blocks(pass& job, const line_needs& needs, int slots, std::
   job.out.staged_items = items(job.what.out_count, pairs_out, pairs_in);
 
   const int block_threads = static_cast<int>(lines) * needs.threads;
-  job.prepares_early =
-      job.lines * needs.threads <= std::size_t{1} * device.multiprocessors * needs.most_threads;
-  if (2 * block_threads > needs.most_threads) {
+  job.prepares_early = waves(job.lines, needs, device) == 1;
+  // Memory would idle while few blocks compute, or while each computes two transforms.
+  if (2 * block_threads > needs.most_threads ||
+      (tasks & (in_parts | chirp_before | filters)) == filters) {
     job.ahead = ceil_div(prefetch_distance, lines * job.what.in_count * item_bytes) * lines;
     job.grain = ceil_div(128, greater<std::size_t>(job.in.stride, 1));
   }
@@ -109,7 +117,7 @@ template <class Engine, class Source, class Sink>
 void launch_pass(const char* operation, pass job, const Source& source, const Sink& sink,
                  int threads, const executor& where) {
   const device_facts& device = facts(operation);
-  const Engine engine(job.what, std::size_t{256} * device.multiprocessors / job.lines);
+  const Engine engine(job.what, busy_threads * device.multiprocessors / job.lines);
   const geometry grid = plan_blocks(job, engine.needs(), Engine::slots,
                                     sizeof(complex<typename Engine::real>), threads, device);
   launch<pass_kernel<Engine, Source, Sink>>(operation, grid, where, job, engine, source, sink);

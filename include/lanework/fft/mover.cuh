@@ -24,6 +24,7 @@ class mover {
 
   LANEWORK_DEVICE mover(const pass& job, const Engine& engine) : job_(job), engine_(engine) {}
 
+  /// Waits for the kernel ahead, as late as it can.
   template <class Source>
   LANEWORK_DEVICE void load(const Source& source) {
     const role me = role_in(job_.in);
@@ -133,7 +134,7 @@ class mover {
     } else {
       pick_access<1>(from, job_.what.in_count, read);
     }
-    if (does(pairs_out) && thread == 0) {
+    if (does(pairs_out) && thread == 0) {  // the real bin n / 2 waits in shared memory
       complex<T>& last = me.place.shared[job_.what.in_count];
       last = {staged ? last.re : from.get(job_.what.in_count).re, 0};
     }
@@ -185,7 +186,7 @@ class mover {
     write_in_order(x_, layout, me.place);
   }
 
-  /// With few blocks on a multiprocessor, memory would idle while they compute.
+  /// Brings the lines of a later block to L2.
   LANEWORK_DEVICE void prefetch(const role& me) const {
     const line_id line = identify(job_.ahead + (job_.in.across ? 0 : me.line));
     if (!line.exists) return;

@@ -128,7 +128,11 @@ class run_time_engine {
 #pragma unroll
         for (int k = 0; k < Radix; ++k) wings[k] = from[k * now.read_step];
         const complex<T>* table = dynamic_shared<complex<T>>() + (now.table + j - group * done);
-        fused ? twiddled_codelet(wings, table, done) : twiddle(wings, table, done);
+        if constexpr (fused) {
+          twiddled_codelet(wings, table, done);
+        } else {
+          twiddle(wings, table, done);
+        }
       } else {
 #pragma unroll
         for (int k = 0; k < Radix; ++k) wings[k] = x[round * Radix + k];

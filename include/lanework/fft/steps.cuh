@@ -84,7 +84,7 @@ struct chip {
   std::size_t shared_bytes;
   std::size_t item_bytes;  ///< of a complex number
   unsigned largest_prime = largest_direct_prime;
-  unsigned longest = longest_line;
+  unsigned longest = longest_line;  ///< of the lines that stay on chip
 
   /// A line's shared memory also has a twiddle for each slot, and room to shift it among the banks.
   [[nodiscard]] constexpr int lines_that_fit(const line_needs& needs) const {

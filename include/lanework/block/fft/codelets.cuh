@@ -170,15 +170,12 @@ LANEWORK_HOST_DEVICE void twiddle(complex<T> (&x)[N], const complex<T>* table, u
   }
 }
 
-/// `twiddle` and then `codelet`. For a power of two the twiddles join the rotations inside the
-/// codelet, which saves a fifth of the arithmetic.
+/// `twiddle` and then `codelet` for a power of two, with a fifth less arithmetic: the twiddles join
+/// the rotations inside the codelet.
 template <class T, int N>
 LANEWORK_HOST_DEVICE void twiddled_codelet(complex<T> (&x)[N], const complex<T>* table,
                                            unsigned pitch) {
-  if constexpr ((N & (N - 1)) != 0) {
-    twiddle(x, table, pitch);
-    codelet(x);
-  } else if constexpr (N > 1) {
+  if constexpr (N > 1) {
     constexpr int quarter = N > 2 ? N / 4 : 1;
     halves<T, N> half(x);
     twiddled_codelet(half.even, table + pitch, pitch);

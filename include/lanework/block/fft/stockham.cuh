@@ -183,10 +183,9 @@ struct stockham {
       for (int k = 0; k < now::radix; ++k) wings[k] = x[k * now::rounds + round];
       if constexpr (Stage > 0) {
         const complex<T>* table = stage_twiddles<T, now::done, now::radix>.power;
-        twiddled_codelet(wings, table + now::butterfly(first.thread, round) % now::done, now::done);
-      } else {
-        codelet(wings);
+        twiddle(wings, table + now::butterfly(first.thread, round) % now::done, now::done);
       }
+      codelet(wings);
 #pragma unroll
       for (int k = 0; k < now::radix; ++k) x[k * now::rounds + round] = wings[k];
     }
