@@ -91,6 +91,19 @@ void locate(bench::context& run, int size, int count, double roughness, bool wit
   });
 }
 
+/// Row k of the survey: seeded counts of points and vertices.
+template <class P>
+void survey(int k) {
+  const auto draw = [&](std::uint64_t seed, double low, double high) {
+    const double u = static_cast<double>(bench::random_bits(k, seed)) * 0x1p-64;
+    return static_cast<int>(low * std::pow(high / low, u));
+  };
+  const int size = draw(21, 1e4, 1e7);
+  const int count = draw(22, 4, 4000);
+  bench::add(lw::detail::text("survey/polygon_f", 4 * sizeof(P), "_", size, "x", count),
+             [=](bench::context& run) { locate<P>(run, size, count, 0.02); });
+}
+
 /// A closed, bumpy ball of 4 * rings^2 triangles, whose radius is from 0.8 to 1.2.
 struct bumpy_ball {
   int rings;
@@ -218,6 +231,8 @@ void bench::register_benchmarks() {
   add("more/polygon_1m_vertices", [](context& run) { locate(run, size, 1 << 20, 1e-4, false); });
   add("more/polygon_10k_points", [](context& run) { locate(run, 10'000, 600, 0.02); });
   add("more/polygon_f64", [](context& run) { locate<double2>(run, size, 600, 0.02, false); });
+  survey<float2>(0);
+  survey<double2>(1);
   sweep<tile<1024, 8>, tile<512, 8>>("point_in_polygon", []<class Tile>(context& run, Tile) {
     locate<float2, Tile::value>(run, size, 600, 0.02, false);
   });

@@ -12,6 +12,10 @@ struct random_point {
   }
 };
 
+bench::timing method_for(std::size_t pairs) {
+  return pairs < 1 << 27 ? bench::timing::graph : bench::timing::stream;
+}
+
 /// The bound on a Gaussian sum: the powers alone, with nothing to load or subtract.
 __global__ void powers_kernel(float* out, int rounds) {
   float x[8];
@@ -49,6 +53,7 @@ void gauss_sum(bench::context& run, std::size_t m, std::size_t n) {
       .peer = [&] { powers_kernel<<<blocks, 256, 0, stream>>>(sums.data(), rounds); },
       .check = [&] { return sums_agree(a.to_host(), b.to_host(), sums.to_host(), width); },
       .flops = 8.0 * m * n,
+      .method = method_for(m * n),
   });
 }
 
@@ -84,11 +89,12 @@ void nearest(bench::context& run, std::size_t m, int n) {
       .peer_name = "one thread a target",
       .peer =
           [&] {
-            bench::generate_kernel<<<m / 256, 256, 0, stream>>>(
+            bench::generate_kernel<<<(m + 255) / 256, 256, 0, stream>>>(
                 theirs.data(), m, plain_nearest{a.data(), b.data(), n});
           },
       .check = [&] { return bench::agree(ours.data(), theirs.data(), m, stream); },
       .flops = 6.0 * m * n,
+      .method = method_for(m * n),
   });
 }
 
@@ -114,12 +120,12 @@ struct square_block {
 
 constexpr int matrix_side = 1 << 14;
 
-void entries(bench::context& run, int side) {
-  constexpr std::size_t n = matrix_side;
+/// The matrix in `across` x `across` blocks, or whole.
+void entries(bench::context& run, int across, int side) {
+  const auto n = static_cast<std::size_t>(across) * side;
   cudaStream_t stream = run.stream();
   const auto a = bench::generate<float2>(n, stream, random_point{1});
   const auto b = bench::generate<float2>(n, stream, random_point{2});
-  const int across = matrix_side / side;
   const auto blocks =
       bench::generate<lw::pair_block>(across * across, stream, square_block{across, side});
   const auto wanted = bench::generate<float>(
@@ -141,6 +147,7 @@ void entries(bench::context& run, int side) {
       .peer = [&] { bench::cuda(cudaMemsetAsync(filled.data(), 1, 4 * n * n, stream)); },
       .check = [&] { return bench::agree(y.data(), wanted.data(), n * n, stream, 3e-7); },
       .bytes = 4.0 * n * n,
+      .method = method_for(4 * n * n),
   });
 }
 
@@ -268,12 +275,37 @@ void hit_correlation(bench::context& run, int n, double spacing) {
                    bench::agree(lists.data(), their_lists.data(), total, stream);
           },
       .bytes = 24.0 * n + 4.0 * total,
+      .method = method_for(std::size_t{2} * hit_window * n),
   });
 }
 
 /// A tenth of a second of data, in which about 6% of the pairs in a window correlate.
 constexpr int slice_hits = 4'500'000;
 constexpr double slice_spacing = 1e8 / slice_hits;
+
+/// Row k of the survey: seeded sizes, for each operation in turn.
+void survey(int k) {
+  const auto draw = [&](std::uint64_t seed, double low, double high) {
+    const double u = static_cast<double>(bench::random_bits(k, seed)) * 0x1p-64;
+    return static_cast<int>(low * std::pow(high / low, u));
+  };
+  const auto add = [](auto body, auto first, auto second, const auto&... words) {
+    bench::add(lw::detail::text("survey/", words...),
+               [=](bench::context& run) { body(run, first, second); });
+  };
+  const int m = draw(11, 1e3, 3e5);
+  const int n = draw(12, 1e3, 1e5);
+  const int order = draw(13, 1e3, 2e4);
+  const int side = draw(14, 16, 256);
+  const int hits = draw(15, 1e4, 4e6);
+  if (k % 5 == 0) add(gauss_sum<>, m, n, "gauss_sum_f32_", m, "x", n);
+  if (k % 5 == 1) add(nearest, m, n, "nearest_f32_", m, "x", n);
+  if (k % 5 == 2) add(entries, 1, order, "distance_matrix_f32_", order);
+  if (k % 5 == 3)
+    add(entries, order / side, side, "distance_blocks_f32_", order / side, "x", order / side,
+        "_of_", side);
+  if (k % 5 == 4) add(hit_correlation<>, hits, slice_spacing, "hit_correlation_", hits);
+}
 
 }  // namespace
 
@@ -284,11 +316,12 @@ void bench::register_benchmarks() {
   add("more/gauss_sum_16_targets", [](context& run) { gauss_sum(run, 16, 1 << 24); });
   add("more/gauss_sum_64_sources", [](context& run) { gauss_sum(run, 1 << 24, 64); });
   add("more/nearest_neighbour", [](context& run) { nearest(run, 1 << 17, 1 << 15); });
-  add("more/distance_matrix", [](context& run) { entries(run, matrix_side); });
-  add("more/distance_blocks_64", [](context& run) { entries(run, 64); });
+  add("more/distance_matrix", [](context& run) { entries(run, 1, matrix_side); });
+  add("more/distance_blocks_64", [](context& run) { entries(run, matrix_side / 64, 64); });
   add("more/low_rank_blocks_512", [](context& run) { low_rank_blocks(run, 512, false); });
   add("more/low_rank_product_512", [](context& run) { low_rank_blocks(run, 512, true); });
   add("more/hit_correlation_dense", [](context& run) { hit_correlation(run, 500'000, 2.6); });
+  for (int k = 0; k < 6; ++k) survey(k);
   sweep<tile<256, 8>, tile<128, 8>, tile<256, 4>>(
       "gauss_sum_f32",
       []<class Tile>(context& run, Tile) { gauss_sum<Tile::value>(run, 1 << 17, 1 << 17); });

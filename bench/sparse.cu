@@ -6,6 +6,7 @@
 
 #include <cusparse.h>
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <lanework/sparse.cuh>
@@ -13,16 +14,17 @@
 
 namespace {
 
+template <class Index>
 struct pattern {
-  lw::buffer<int> starts, columns;
+  lw::buffer<Index> starts, columns;
 
   [[nodiscard]] std::size_t order() const { return starts.size() - 1; }
 };
 
 /// Entry e of the matrix has the column of_row(row, place in the row, length of the row).
-template <class F>
+template <class Index, class F>
 struct column_of_entry {
-  const int* starts;
+  const Index* starts;
   int rows;
   F of_row;
 
@@ -35,13 +37,13 @@ struct column_of_entry {
   }
 };
 
-template <class Shape>
-pattern make_pattern(const Shape& shape, cudaStream_t stream) {
-  std::vector<int> starts(shape.order() + 1);
+template <class Index, class Shape>
+pattern<Index> make_pattern(const Shape& shape, cudaStream_t stream) {
+  std::vector<Index> starts(shape.order() + 1);
   for (int row = 0; row < shape.order(); ++row) starts[row + 1] = starts[row] + shape.length(row);
   lw::buffer on_device(starts, stream);
-  auto columns = bench::generate<int>(
-      starts.back(), stream, column_of_entry<Shape>{on_device.data(), shape.order(), shape});
+  auto columns = bench::generate<Index>(
+      starts.back(), stream, column_of_entry<Index, Shape>{on_device.data(), shape.order(), shape});
   return {std::move(on_device), std::move(columns)};
 }
 
@@ -71,15 +73,29 @@ struct band {
   }
 };
 
-/// Graph 500's R-MAT graph of 2^22 vertices and 2^26 edges: each bit of an edge's two ends is 00,
-/// 01, 10 or 11 with the chances 0.57, 0.19, 0.19 and 0.05. About half the rows are empty, and the
-/// longest has 160,000 entries. An edge may repeat.
+/// Rows of 0 to 2 * `mean` entries, whose columns rise and are drawn evenly.
+struct scattered {
+  int rows, mean;
+
+  [[nodiscard]] int order() const { return rows; }
+  [[nodiscard]] int length(int row) const {
+    return static_cast<int>(bench::random_bits(row, 2) % (2 * mean + 1));
+  }
+  __device__ int operator()(int row, int place, int length) const {
+    const std::uint64_t within = bench::random_bits(std::uint64_t{1} * row << 12 | place, 3) % rows;
+    return static_cast<int>((std::uint64_t{1} * place * rows + within) / length);
+  }
+};
+
+/// Graph 500's R-MAT graph of 2^bits vertices and 16 edges to each: each bit of an edge's two ends
+/// is 00, 01, 10 or 11 with the chances 0.57, 0.19, 0.19 and 0.05. At 22 bits, about half the rows
+/// are empty, and the longest has 160,000 entries. An edge may repeat.
 struct power_law {
   enum class labels : std::uint8_t { natural, scrambled, uniform_columns };
-  static constexpr int bits = 22;
-  static constexpr unsigned mask = (1U << bits) - 1;
 
   labels kind;
+  int bits = 22;  ///< an even number
+  unsigned mask = (1U << bits) - 1;
 
   /// A permutation that is its own inverse.
   [[nodiscard]] __host__ __device__ unsigned relabel(unsigned vertex) const {
@@ -90,9 +106,9 @@ struct power_law {
     }
     return half[0] << bits / 2 | half[1];
   }
-  [[nodiscard]] static int order() { return 1 << bits; }
+  [[nodiscard]] int order() const { return 1 << bits; }
   [[nodiscard]] int length(int row) const {
-    double expected = 0x1p26 * std::pow(0.76, bits);
+    double expected = 16.0 * order() * std::pow(0.76, bits);
     for (int ones = std::popcount(relabel(row)); ones > 0; --ones) expected *= 0.24 / 0.76;
     return static_cast<int>(expected + static_cast<double>(bench::random_bits(row, 2)) * 0x1p-64);
   }
@@ -116,18 +132,18 @@ void check(cusparseStatus_t status) {
   if (status != CUSPARSE_STATUS_SUCCESS) throw std::runtime_error(cusparseGetErrorString(status));
 }
 
-template <class T>
+template <class T, class Index>
 class cusparse_product {
  public:
-  cusparse_product(pattern& a, T* values, T* x, T* y, cusparseSpMVAlg_t algorithm,
+  cusparse_product(pattern<Index>& a, T* values, T* x, T* y, cusparseSpMVAlg_t algorithm,
                    cudaStream_t stream)
       : algorithm_(algorithm) {
     const auto n = static_cast<std::int64_t>(a.order());
     check(cusparseCreate(&handle_));
     check(cusparseSetStream(handle_, stream));
     check(cusparseCreateCsr(&a_, n, n, static_cast<std::int64_t>(a.columns.size()), a.starts.data(),
-                            a.columns.data(), values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
-                            CUSPARSE_INDEX_BASE_ZERO, type));
+                            a.columns.data(), values, index, index, CUSPARSE_INDEX_BASE_ZERO,
+                            type));
     check(cusparseCreateDnVec(&x_, n, x, type));
     check(cusparseCreateDnVec(&y_, n, y, type));
     std::size_t bytes = 0;
@@ -148,6 +164,7 @@ class cusparse_product {
 
  private:
   static constexpr cudaDataType type = sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_64F;
+  static constexpr auto index = sizeof(Index) == 4 ? CUSPARSE_INDEX_32I : CUSPARSE_INDEX_64I;
 
   void call(const auto& function, auto* last) {
     const T one = 1;
@@ -163,16 +180,16 @@ class cusparse_product {
   lw::buffer<std::byte> scratch_;
 };
 
-template <class T = float, lw::tiling Tile = lw::tiling{}, class Shape>
+template <class T = float, class Index = int, lw::tiling Tile = lw::tiling{}, class Shape>
 void product(bench::context& run, const Shape& shape) {
   cudaStream_t stream = run.stream();
-  pattern a = make_pattern(shape, stream);
+  auto a = make_pattern<Index>(shape, stream);
   const std::size_t n = a.order();
   auto values = bench::generate<T>(a.columns.size(), stream);
   auto x = bench::generate<T>(n, stream, bench::uniform<T>{1});
   lw::buffer<T> ours(n, stream);
   auto theirs = bench::generate<T>(n, stream);
-  const auto method = n < 1 << 20 ? bench::timing::graph : bench::timing::stream;
+  const auto method = values.size() < 1 << 22 ? bench::timing::graph : bench::timing::stream;
 
   cusparse_product first(a, values.data(), x.data(), theirs.data(), CUSPARSE_SPMV_CSR_ALG1, stream);
   cusparse_product second(a, values.data(), x.data(), theirs.data(), CUSPARSE_SPMV_CSR_ALG2,
@@ -187,7 +204,8 @@ void product(bench::context& run, const Shape& shape) {
       .peer_name = first_us <= second_us ? "cuSPARSE CSR_ALG1" : "cuSPARSE CSR_ALG2",
       .peer = std::ref(first_us <= second_us ? first : second),
       .check = [&] { return bench::agree(ours.data(), theirs.data(), n, stream, 1e-4); },
-      .bytes = static_cast<double>((4 + sizeof(T)) * values.size() + (4 + 2 * sizeof(T)) * n),
+      .bytes = static_cast<double>((sizeof(Index) + sizeof(T)) * values.size() +
+                                   (sizeof(Index) + 2 * sizeof(T)) * n),
       .method = method,
   });
 }
@@ -232,6 +250,29 @@ void from_dense(bench::context& run, unsigned period) {
   });
 }
 
+/// Row k of the survey: a seeded matrix of about 2^14 to 2^26 entries, of each kind in turn.
+template <class T, class Index>
+void survey(int k) {
+  const auto draw = [&](std::uint64_t seed, double low, double high) {
+    const double u = static_cast<double>(bench::random_bits(k, seed)) * 0x1p-64;
+    return static_cast<int>(low * std::pow(high / low, u));
+  };
+  const auto add = [](const auto& shape, const auto&... words) {
+    bench::add(
+        lw::detail::text("survey/spmv_f", 8 * sizeof(T), "_i", 8 * sizeof(Index), "_", words...),
+        [=](bench::context& run) { product<T, Index>(run, shape); });
+  };
+  const int entries = draw(11, 0x1p14, 0x1p26);
+  const int each = draw(12, 3, 128);
+  const int rows = std::max(entries / each, 2 * each);
+  const auto side = static_cast<int>(std::sqrt(entries / 5));
+  const int bits = 2 * static_cast<int>(std::lround(std::log2(entries / 16) / 2));
+  if (k % 4 == 0) add(five_point{side}, "grid_", side);
+  if (k % 4 == 1) add(band{rows, each}, "band_", rows, "x", each);
+  if (k % 4 == 2) add(scattered{rows, each}, "scattered_", rows, "x", each);
+  if (k % 4 == 3) add(power_law{power_law::labels::scrambled, bits}, "power_law_", 1 << bits);
+}
+
 }  // namespace
 
 void bench::register_benchmarks() {
@@ -245,8 +286,11 @@ void bench::register_benchmarks() {
   add("more/spmv_regular_small", [](context& run) { product(run, five_point{256}); });
   add("more/spmv_regular_f64", [](context& run) { product<double>(run, five_point{4096}); });
   add("more/dense_to_csr_1_in_100", [](context& run) { from_dense(run, 100); });
+  constexpr std::array types{survey<float, int>, survey<double, int>, survey<float, std::int64_t>,
+                             survey<double, std::int64_t>};
+  for (int k = 0; k < 12; ++k) types[(k + k / 4) % 4](k);
   sweep<tile<256, 11>, tile<128, 7>>("spmv_regular", []<class Tile>(context& run, Tile) {
-    product<float, Tile::value>(run, five_point{4096});
+    product<float, int, Tile::value>(run, five_point{4096});
   });
 }
 
