@@ -322,7 +322,7 @@ void bench::register_benchmarks() {
   add("more/low_rank_product_512", [](context& run) { low_rank_blocks(run, 512, true); });
   add("more/hit_correlation_dense", [](context& run) { hit_correlation(run, 500'000, 2.6); });
   for (int k = 0; k < 6; ++k) survey(k);
-  sweep<tile<256, 8>, tile<128, 8>, tile<256, 4>>(
+  sweep<tile<256, 4>, tile<128, 4>, tile<256, 8>>(
       "gauss_sum_f32",
       []<class Tile>(context& run, Tile) { gauss_sum<Tile::value>(run, 1 << 17, 1 << 17); });
   sweep<tile<128, 4>, tile<128, 8>>("hit_correlation", []<class Tile>(context& run, Tile) {

@@ -175,6 +175,9 @@ struct any_blocks {
   }
 };
 
+/// So that some lists have more blocks than that, and some fewer.
+constexpr lw::tiling few_threads{.threads = 64};
+
 template <class F>
 void blocks(test::trial& t, int rows, int columns) {
   const std::size_t most = test::small_run() ? 30 : 210;
@@ -182,14 +185,14 @@ void blocks(test::trial& t, int rows, int columns) {
   const sizes n{draw(), draw()};
   const auto a = t.input<word>(n.targets);
   const auto b = t.input<word>(n.sources);
-  const auto ranges = t.input<lw::pair_block>(draw(), any_blocks{n});
+  const auto ranges = t.input<lw::pair_block>(draw() + (t.size() % 8 == 7 ? 50 : 0), any_blocks{n});
   const auto starts = t.output<std::uint64_t>(ranges.size() + 1);
   const std::size_t ample = ranges.size() * n.targets * n.sources * rows * columns / 8;
   const auto y = t.output<word>(t.size() % 2 == 0 ? ample : t.rng().extent(ample + 1) - 1);
   t.run(
       [&](cudaStream_t stream) {
-        lw::pairwise_blocks(a.span(), b.span(), ranges.span(), lw::lists(starts.span(), y.span()),
-                            F{}, stream);
+        lw::pairwise_blocks<few_threads>(a.span(), b.span(), ranges.span(),
+                                         lw::lists(starts.span(), y.span()), F{}, stream);
       },
       [&] {
         std::vector<std::uint64_t> ends{0};
@@ -413,7 +416,7 @@ TEST_CASE("graphs of any window, density and number of batches") {
   test::trials(12, graph<test::record<9>, lw::tiling{.threads = 96}>);
 }
 
-TEST_CASE("sums, matrices and graphs past 2^32") {
+TEST_CASE("sums, matrices, blocks and graphs past 2^32") {
   test::require_large_gpu(std::size_t{20} << 30);
   {
     constexpr std::int64_t n = (std::int64_t{1} << 32) + 256;
@@ -428,6 +431,18 @@ TEST_CASE("sums, matrices and graphs past 2^32") {
     lw::pairwise_matrix(lw::iota(n), lw::iota(n), lw::matrix(y, n, n), position_sum{});
     test::require_equal(last_items(y, n), test::tabulate(n, [](std::size_t j) {
                           return static_cast<std::uint8_t>(n - 1 + j / 256);
+                        }));
+  }
+  {
+    constexpr std::int64_t n = (std::int64_t{1} << 31) + 77;  // wider than a lane counts
+    const lw::buffer blocks(std::vector<lw::pair_block>{{1, 3, 0, n}}, nullptr);
+    lw::buffer<std::uint64_t> starts(2, nullptr);
+    lw::buffer<std::uint8_t> y(n + 5000, nullptr);
+    lw::pairwise_blocks(lw::iota(3), lw::iota(n), blocks, lw::lists(starts, y), position_sum{});
+    test::require_equal(starts.to_host(), {0, 2 * n});
+    test::require_equal(last_items(y, 10'000), test::tabulate(10'000, [](std::size_t k) {
+                          const std::size_t pair = n - 5000 + k;
+                          return static_cast<std::uint8_t>(1 + pair / n + pair % n / 256);
                         }));
   }
   constexpr std::size_t n = 1'000'000;
@@ -519,8 +534,8 @@ TEST_CASE("bad arguments to the pairwise calls are named") {
                                                    mixed_block{});
   });
   test::require_error("starts has 11 items but the result has 4", [&] {
-    lw::pairwise_blocks(w, w, span{address<lw::pair_block>(), 3},
-                        lw::lists(starts, span{address<word>(100), 9}), mixed{});
+    lw::pairwise_blocks<few_threads>(w, w, span{address<lw::pair_block>(), 3},
+                                     lw::lists(starts, span{address<word>(100), 9}), mixed{});
   });
   const auto some = [&](std::size_t size) {
     return lw::take(span{address<word>(), size}, address<int>(200));

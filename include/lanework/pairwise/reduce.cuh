@@ -7,39 +7,20 @@
 #pragma once
 
 #include <bit>
+#include <lanework/arch/dependent_launch.cuh>
 #include <lanework/block/warp.cuh>
 #include <lanework/pairwise/functor.cuh>
+#include <lanework/pairwise/reducers.cuh>
 #include <lanework/pairwise/sets.cuh>
-#include <lanework/pairwise/vectors.cuh>
-#include <lanework/reduce/types.cuh>
 
 namespace lanework::detail::pairs {
 
-/// A reducer, as in reduce/reducers.cuh, that sums items of any shape into a Result.
-template <class Result>
-struct summer : reducer_base {
-  using state = typename wide<Result>::type;
-
-  [[nodiscard]] LANEWORK_DEVICE state identity() const { return blank<state>(); }
-  template <class Value, int N>
-  LANEWORK_DEVICE state absorb(const state& s, const pack<Value, N>& values,
-                               const auto& /*position*/) const {
-    return pairs::plus(s, fold_tree<N>(*this, [&](int k) { return recast<state>(values[k]); }));
-  }
-  LANEWORK_DEVICE state operator()(const state& a, const state& b) const {
-    return pairs::plus(a, b);
-  }
-  [[nodiscard]] LANEWORK_DEVICE Result finish(const state& s, std::size_t /*count*/) const {
-    return recast<Result>(s);
-  }
-};
-
-/// As many targets as fit in registers beside a few sources. Large items go with long functors,
+/// A few targets, which fit in registers beside a few sources. Large items go with long functors,
 /// which gain nothing from unrolling.
 constexpr tiling reduce_tiling(std::size_t pair_bytes, std::size_t state_bytes) {
   const std::size_t bytes = pair_bytes + state_bytes;
   return {.threads = state_bytes <= 128 ? 256 : 32,
-          .items = bytes <= 24 ? 8 : (bytes <= 48 ? 4 : (bytes <= 64 ? 2 : 1))};
+          .items = bytes <= 48 ? 4 : (bytes <= 64 ? 2 : 1)};
 }
 
 struct reduce_plan {
@@ -72,7 +53,7 @@ constexpr reduce_plan plan_reduce(std::size_t targets, std::size_t sources, tili
   };
   const std::size_t parts = std::max({parts_for(ample), parts_for(scant), std::size_t{1}});
   const std::size_t length =
-      round_up(greater<std::size_t>(ceil_div(sources, parts), 1), scant * slices);
+      round_up(greater<std::size_t>(ceil_div(sources, parts), 1), largest_group * slices);
   return {width, tiles, greater<std::size_t>(ceil_div(sources, length), 1), length};
 }
 
@@ -95,6 +76,13 @@ LANEWORK_DEVICE State merge_slices(State state, const Reducer& reducer, int widt
   return state;
 }
 
+template <class Reducer, class F, class Target, class Sources>
+LANEWORK_DEVICE auto conclude(const Reducer& reducer, const typename Reducer::state& total,
+                              const F& f, const Target& target, const Sources& sources) {
+  return reducer.conclude(total, sources.count(),
+                          [&](std::size_t j) { return call_pair(f, target, sources[j]); });
+}
+
 /// The sources in a tile: a power of two, within 24 KB.
 template <class Staged>
 inline constexpr int tile_length =
@@ -104,21 +92,23 @@ inline constexpr int tile_length =
 
 namespace lanework::detail::inline LANEWORK_BUILD {
 
+/// Unless told that one block is enough, the assembler spills a search's registers to fit in more.
 template <int Threads, int Items, class Targets, class Sources, class Out, class Reducer, class F>
-LANEWORK_KERNEL(Threads)
+LANEWORK_KERNEL(Threads, Reducer::uses_position ? 1 : 0)
 void pairwise_reduce_kernel(Targets targets, Sources sources, Out out, Reducer reducer, F f,
                             pairs::reduce_plan plan, typename Reducer::state* partials) {
   using state = typename Reducer::state;
   using source_item = decltype(sources[0]);
   using staged = pairs::staged<source_item>;
   constexpr int length = pairs::tile_length<staged>;
-  constexpr int group = 4;
+  constexpr int group = Reducer::uses_position && sizeof(staged) <= 16 ? pairs::largest_group : 4;
   static_assert(Threads * sizeof(state) <= 48 * 1024,
                 "lanework: tiling.threads sums of this size do not fit in shared memory");
   __shared__ __align__(
       128) unsigned char memory[greater(length * sizeof(staged), Threads * sizeof(state))];
   auto* const tile = reinterpret_cast<staged*>(memory);
 
+  admit_next_kernel();
   const int shift = __ffs(plan.width) - 1;
   const int slices = Threads >> shift;
   const int slice = threadIdx.x >> shift;
@@ -129,8 +119,12 @@ void pairwise_reduce_kernel(Targets targets, Sources sources, Out out, Reducer r
   if (count == 0) return;
   const int live = (count + plan.width - 1) >> shift;  // of each thread's targets
 
-  const auto mine = make_pack<Items>(
-      [&](int k) { return targets[first + lesser(column + (k << shift), count - 1)]; });
+  // A wide load ties each member of an item to an odd or even register. With targets and sources
+  // tied alike, p.x - q.x would read one bank twice. A shuffle in place sets the members free.
+  const auto mine = make_pack<Items>([&](int k) {
+    const auto target = targets[first + lesser(column + (k << shift), count - 1)];
+    return Items > 1 ? shuffle(target, lane_index()) : target;
+  });
   const auto nothing = make_pack<Items>([&](int) { return reducer.identity(); });
   auto totals = nothing;
 
@@ -142,8 +136,7 @@ void pairwise_reduce_kernel(Targets targets, Sources sources, Out out, Reducer r
     for (int j = threadIdx.x; j < held; j += Threads) tile[j] = staged::of(sources[begin + j]);
     __syncthreads();
 
-    // A sum starts afresh in each tile, which keeps its chain of roundings short. A search keeps
-    // its record, which makes new ones rare.
+    // A sum starts afresh in each tile, which keeps its chain of roundings short.
     auto states = Reducer::uses_position ? totals : nothing;
     int j = 0;
     const auto absorb = [&]<int N>(int k, const pack<source_item, N>& some) {
@@ -187,24 +180,27 @@ void pairwise_reduce_kernel(Targets targets, Sources sources, Out out, Reducer r
     if (plan.parts > 1) {
       partials[part * targets.size + first + i] = total;
     } else {
-      out.set(first + i, reducer.finish(total, 0));
+      out.set(first + i, pairs::conclude(reducer, total, f, mine[k], sources));
     }
   }
 }
 
-template <int Threads, class Targets, class Out, class Reducer>
+template <int Threads, class Targets, class Sources, class Out, class Reducer, class F>
 LANEWORK_KERNEL(Threads)
-void pairwise_merge_kernel(Targets targets, Out out, Reducer reducer, int width, int parts,
-                           const typename Reducer::state* partials) {
+void pairwise_merge_kernel(Targets targets, Sources sources, Out out, Reducer reducer, F f,
+                           int width, int parts, const typename Reducer::state* partials) {
   __shared__ shared_items<typename Reducer::state, Threads> states;
   const std::size_t i = std::size_t{blockIdx.x} * width + threadIdx.x % width;
+  wait_for_previous_kernel();
   const bool real = i < targets.count();
   auto total = reducer.identity();
   for (int part = threadIdx.x / width; real && part < parts; part += Threads / width) {
     total = reducer(total, partials[part * targets.size + i]);
   }
   total = pairs::merge_slices<Threads>(total, reducer, width, &states[0]);
-  if (real && static_cast<int>(threadIdx.x) < width) out.set(i, reducer.finish(total, 0));
+  if (real && static_cast<int>(threadIdx.x) < width) {
+    out.set(i, pairs::conclude(reducer, total, f, targets[i], sources));
+  }
 }
 
 template <tiling Asked, class TargetView, class SourceView, class Output, class Reducer, class F>
@@ -238,9 +234,11 @@ void pairwise_reduce(const char* operation, const TargetView& target_view,
   // About 8 parts to a thread.
   constexpr int threads = pairs::reduce_tiling(0, sizeof(state)).threads;
   const int width = threads / pairs::covering_width(plan.parts / 8, threads);
-  launch<pairwise_merge_kernel<threads, decltype(targets), decltype(out), Reducer>>(
-      operation, {.blocks = ceil_div(targets.size, width), .threads = threads}, where, targets, out,
-      reducer, width, static_cast<int>(plan.parts), partials.as<const state>());
+  launch<pairwise_merge_kernel<threads, decltype(targets), decltype(sources), decltype(out),
+                               Reducer, F>>(
+      operation, {.blocks = ceil_div(targets.size, width), .threads = threads, .early = true},
+      where, targets, sources, out, reducer, f, width, static_cast<int>(plan.parts),
+      partials.as<const state>());
 }
 
 template <tiling Asked, bool Largest, class TargetView, class SourceView, class Output, class F>
@@ -253,7 +251,7 @@ void pairwise_search(const char* operation, const TargetView& targets, const Sou
   const std::size_t size = common_shape(operation, describe("sources", sources)).size();
   check_index_type<typename types::last>(operation, "indices", greater<std::size_t>(size, 1) - 1);
   pairwise_reduce<Asked>(operation, targets, sources, output,
-                         arg_reducer<widened_t<typename types::first>, Largest, true>{}, f, where);
+                         pairs::searcher<widened_t<typename types::first>, Largest>{}, f, where);
 }
 
 }  // namespace lanework::detail::inline LANEWORK_BUILD
