@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 #include <support/ordeal.cuh>
+#include <utility>
 
 namespace {
 
@@ -137,8 +138,22 @@ void check_rings(test::trial& t, std::size_t points, std::size_t vertices, shape
       });
 }
 
-std::vector<flag> locate(const std::vector<float2>& points, const std::vector<float2>& vertices,
-                         const std::vector<int>& offsets = {}) {
+/// While it lives, a few thousand points are enough to be given a grid.
+class with_grid {
+ public:
+  with_grid() = default;
+  ~with_grid() { count_ = real_; }
+  with_grid(const with_grid&) = delete;
+  with_grid& operator=(const with_grid&) = delete;
+
+ private:
+  int& count_ = lw::detail::facts("test").multiprocessors;
+  int real_ = std::exchange(count_, 1);
+};
+
+std::vector<flag> locate_once(const std::vector<float2>& points,
+                              const std::vector<float2>& vertices,
+                              const std::vector<int>& offsets) {
   lw::buffer on_device(points);
   lw::buffer corners(vertices);
   lw::buffer starts(offsets);
@@ -149,6 +164,18 @@ std::vector<flag> locate(const std::vector<float2>& points, const std::vector<fl
     lw::points_in_polygon(on_device, corners, starts, inside);
   }
   return inside.to_host();
+}
+
+/// With a grid and without, which must agree.
+std::vector<flag> locate(std::vector<float2> points, const std::vector<float2>& vertices,
+                         const std::vector<int>& offsets = {}) {
+  const std::vector direct = locate_once(points, vertices, offsets);
+  const with_grid grid;
+  points.resize(5000);
+  std::vector gridded = locate_once(points, vertices, offsets);
+  gridded.resize(direct.size());
+  if (std::ranges::is_sorted(offsets)) test::require_equal(gridded, direct);
+  return direct;
 }
 
 const std::vector<float2> square = {{0, 0}, {1, 0}, {1, 1}, {0, 1}};
@@ -170,7 +197,11 @@ TEST_CASE("points_in_polygon follows the plain rule for awkward polygons") {
     test::trial t(0, number);
     INFO("trial " << number);
     const std::size_t vertices = number < shapes ? 40 : t.rng().extent(1000);
-    check_rings(t, 4000, vertices, static_cast<shape>(number % shapes));
+    const auto kind = static_cast<shape>(number % shapes);
+    check_rings(t, t.rng().extent(4000), vertices, kind);
+    const with_grid grid;
+    test::trial again(0, number);
+    check_rings(again, 4000, vertices, kind);
   }
 }
 
@@ -186,7 +217,7 @@ TEST_CASE("points_in_polygon takes long borders, tangles and overflowing product
 }
 
 TEST_CASE("points_in_polygon takes doubles, lazy points, zipped vertices and a tiling") {
-  test::trials(2 * shapes, [](test::trial& t) {
+  const auto check = [](test::trial& t) {
     const std::size_t vertices = t.rng().extent(200);
     const std::size_t points = 5000;
     std::vector<double2> all(vertices + points);
@@ -205,7 +236,10 @@ TEST_CASE("points_in_polygon takes doubles, lazy points, zipped vertices and a t
                                             std::vector{0, static_cast<int>(vertices)});
     wanted.resize(points, 7);
     test::require_equal(inside.to_host(), wanted);
-  });
+  };
+  test::trials(2 * shapes, check);
+  const with_grid grid;
+  test::trials(2 * shapes, check);
 }
 
 TEST_CASE("the unit square contains its left and bottom sides") {
@@ -241,6 +275,9 @@ TEST_CASE("empty and faulty polygons") {
     CHECK(locate(centre, {{0, 0}, {1, 0}, {1, 1}, {bad, 2}, {0, 1}})[0] == 0);
     CHECK(locate(centre, {{0, 0}, {1, 0}, {1, 1}, {0.5, bad}, {0, 1}})[0] == 0);
   }
+  CHECK(locate(centre, {{0, 0}, {3e38F, 0}, {1, 1}, {0, 1}})[0] == 1);
+  CHECK(locate(centre,
+               {{-3e38F, 0}, {0, 0}, {1, 0}, {3e38F, 0}, {1, 0}, {1, 1}, {0, 1}, {0, 0}})[0] == 0);
 }
 
 TEST_CASE("points_in_polygon rejects bad arguments") {

@@ -42,6 +42,28 @@ struct join_surveys {
   }
 };
 
+template <class T>
+LANEWORK_DEVICE survey<T> empty_survey() {
+  constexpr T huge = cuda::std::numeric_limits<T>::infinity();
+  return {{huge, huge}, {-huge, -huge}, {0, 0}};
+}
+
+/// The edge from vertex i, which joins `seen`. It is all NaN if no ring has that vertex.
+template <class T, class Vertices, class Offset>
+LANEWORK_DEVICE edge<T> survey_edge(const Vertices& vertices, const rings<Offset>& loops,
+                                    std::size_t i, std::size_t size, survey<T>& seen) {
+  constexpr T none = cuda::std::numeric_limits<T>::quiet_NaN();
+  const std::size_t next = i < size ? loops.after(i, size) : size;
+  if (next >= size) return {{none, none}, {none, none}};
+  const point<T> a = as_point<T>(vertices.get(i));
+  const point<T> b = as_point<T>(vertices.get(next));
+  const edge<T> side = a.y <= b.y ? edge<T>{a, b} : edge<T>{b, a};
+  seen = join_surveys{}(seen, {{fmin(a.x, b.x), side.low.y},
+                               {fmax(a.x, b.x), side.high.y},
+                               {fabs(b.x - a.x), fabs(b.y - a.y)}});
+  return side;
+}
+
 /// Uses fewer than `cells` where the edges would cross more than `budget` boundaries.
 template <class T>
 LANEWORK_DEVICE axis<T> cut_axis(T least, T most, T travel, int cells, unsigned budget) {
@@ -101,8 +123,6 @@ LANEWORK_KERNEL(build_threads)
 void survey_kernel(Vertices vertices, rings<Offset> loops, grid<T> index) {
   admit_next_kernel();
   constexpr int stride = survey_blocks * build_threads;
-  constexpr T huge = cuda::std::numeric_limits<T>::infinity();
-  constexpr T none = cuda::std::numeric_limits<T>::quiet_NaN();
   const int thread = blockIdx.x * build_threads + threadIdx.x;
 
   for (int i = thread; i < index.cells() / 4; i += stride) {
@@ -112,18 +132,9 @@ void survey_kernel(Vertices vertices, rings<Offset> loops, grid<T> index) {
   if (thread == 0) index.state->links_used = index.state->lists_overflowed = 0;
 
   const std::size_t size = vertices.limit(index.edges);
-  survey<T> seen{{huge, huge}, {-huge, -huge}, {0, 0}};
+  survey<T> seen = empty_survey<T>();
   for (std::size_t i = thread; i < index.edges; i += stride) {
-    edge<T> side{{none, none}, {none, none}};
-    if (const std::size_t next = i < size ? loops.after(i, size) : size; next < size) {
-      const point<T> a = as_point<T>(vertices.get(i));
-      const point<T> b = as_point<T>(vertices.get(next));
-      side = a.y <= b.y ? edge<T>{a, b} : edge<T>{b, a};
-      seen = join_surveys{}(seen, {{fmin(a.x, b.x), side.low.y},
-                                   {fmax(a.x, b.x), side.high.y},
-                                   {fabs(b.x - a.x), fabs(b.y - a.y)}});
-    }
-    index.edge_at[i] = side;
+    index.edge_at[i] = survey_edge(vertices, loops, i, size, seen);
   }
   seen = reduce_threads<build_threads>(seen, join_surveys{});
   if (threadIdx.x == 0) index.surveys[blockIdx.x] = seen;
@@ -143,14 +154,12 @@ void draw_kernel(grid<T> index, int batch) {
   const int thread = threadIdx.x;
   if (thread < count) sides[thread] = index.edge_at[first + thread];
 
-  const auto [least, most, travel] =
-      block::reduce<build_threads>(index.surveys[thread], join_surveys{});
+  const survey<T> all = block::reduce<build_threads>(index.surveys[thread], join_surveys{});
+  const auto [least, most, travel] = all;
   const frame<T> cut{cut_axis(least.x, most.x, travel.x, columns, index.budget),
                      cut_axis(least.y, most.y, travel.y, index.rows, index.budget)};
   if (blockIdx.x == 0 && thread == 0) index.state->cut = cut;
-  if (!isfinite(most.x - least.x) || !isfinite(most.y - least.y) || is_nan(travel.x + travel.y)) {
-    return;
-  }
+  if (all.is_faulty()) return;
 
   int tasks = 0;
   if (thread < count && !is_nan(sides[thread].low.y)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/polygon/build.cuh>
+#include <lanework/polygon/direct.cuh>
 #include <lanework/polygon/query.cuh>
 #include <lanework/select/checks.cuh>
 
@@ -97,6 +98,13 @@ void locate(const Points& given, const Vertices& corners, rings<Offset> loops, o
   if (points.size == 0) return;
 
   const device_facts& device = facts(operation);
+  if (const int lanes = plan_direct(points.size, vertices.size, sizeof(T), device)) {
+    return launch<direct_kernel<T, decltype(points.view), decltype(vertices.view), Offset,
+                                decltype(inside.view)>>(
+        operation,
+        {.blocks = ceil_div(points.size * lanes, direct_threads), .threads = direct_threads}, where,
+        points.view, inside.view, points.size, vertices.view, loops, vertices.size, lanes);
+  }
   grid<T> index{plan_grid(vertices.size, tile, device)};
   const scratch memory(operation, lay_out(index, nullptr), where);
   lay_out(index, memory.as<std::byte>());

@@ -89,6 +89,12 @@ struct frame {
 template <class T>
 struct survey {
   point<T> least, most, travel;
+
+  /// Whether the polygon is to contain nothing.
+  [[nodiscard]] LANEWORK_DEVICE bool is_faulty() const {
+    return !isfinite(most.x - least.x) || !isfinite(most.y - least.y) ||
+           is_nan(travel.x + travel.y);
+  }
 };
 
 /// One edge in the list of one cell. Link 0 ends a list.
