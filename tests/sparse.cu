@@ -93,6 +93,22 @@ struct mostly_zeros {
   }
 };
 
+/// In half of the trials the GPU seems so small that a product of over 16 tiles takes three
+/// kernels.
+class either_path {
+ public:
+  explicit either_path(test::trial& t) {
+    if (t.rng().below(2) == 0) count_ = 1;
+  }
+  ~either_path() { count_ = real_; }
+  either_path(const either_path&) = delete;
+  either_path& operator=(const either_path&) = delete;
+
+ private:
+  int& count_ = lw::detail::facts("test").multiprocessors;
+  int real_ = count_;
+};
+
 template <class T>
 cuda::std::span<T> nowhere(std::size_t first, std::size_t size) {
   return {test::address<T>(first), size};
@@ -131,6 +147,7 @@ TEST_CASE("sparse calls reject bad arguments") {
 TEST_CASE("spmv of floats") {
   test::ordeal(
       [](test::trial& t) {
+        const either_path path(t);
         const random_matrix<int, int, float> a(t);
         const auto x = t.input<float>(a.width);
         const auto y = t.output<float>(a.rows);
@@ -198,6 +215,7 @@ TEST_CASE("spmv of a large matrix, whose columns are popular or even") {
 TEST_CASE("spmv with weights, 64-bit indices and mixed types") {
   test::ordeal(
       [](test::trial& t) {
+        const either_path path(t);
         const random_matrix<std::int64_t, std::int64_t, __half> a(t);
         const double beta = t.rng().below(2) == 0 ? 0 : -0.5;  // 0 must hide the NaNs of an output
         const auto x = t.input<double>(a.width);
@@ -222,6 +240,7 @@ TEST_CASE("spmv with weights, 64-bit indices and mixed types") {
 TEST_CASE("spmv keeps the order of an addition that does not commute") {
   test::ordeal(
       [](test::trial& t) {
+        const either_path path(t);
         const random_matrix<std::size_t, unsigned, std::uint32_t> a(t);
         const auto x = t.input<std::uint32_t>(a.width);
         const auto y = t.output<test::affine>(a.rows);
@@ -259,6 +278,33 @@ TEST_CASE("spmv of all ones gives n, in buffers of exact size") {
   }
 }
 
+TEST_CASE("spmv relays rows in order through many tiles, and leaves its signals clear") {
+  test::trials(6, [](test::trial& t) {
+    const std::size_t entries = test::small_run() ? 20'000 : 200'000;
+    const std::size_t rows = 1 + 2 * t.size();
+    const auto starts = t.input<std::size_t>(rows + 1, rising_starts{entries});
+    const auto columns = t.input<unsigned>(entries, test::whole_numbers{0, 99});
+    const auto values = t.input<std::uint32_t>(entries);
+    const auto x = t.input<std::uint32_t>(100);
+    const auto y = t.output<test::affine>(rows);
+    const lw::semiring ring{test::affine{1, 0}, test::compose{}, make_affine{}};
+    const auto fold = [&](std::size_t row) {
+      test::affine sum = ring.zero;
+      for (std::size_t e = starts.host()[row]; e < starts.host()[row + 1]; ++e) {
+        sum = ring.add(sum, ring.multiply(values.host()[e], x.host()[columns.host()[e]]));
+      }
+      return sum;
+    };
+    t.run(
+        [&](cudaStream_t stream) {
+          lw::spmv<lw::tiling{.threads = 64, .items = 3}>(
+              lw::csr(starts.span(), columns.span(), values.span(), 100), x.span(), y.span(), ring,
+              stream);
+        },
+        [&] { test::require_equal(y.host(), test::tabulate(rows, fold)); });
+  });
+}
+
 TEST_CASE("spmv keeps infinity and NaN in their own rows, and takes a matrix of no columns") {
   test::require_gpu();
   lw::buffer starts(std::vector{0, 1, 2, 2, 3, 99});
@@ -273,9 +319,10 @@ TEST_CASE("spmv keeps infinity and NaN in their own rows, and takes a matrix of 
 }
 
 TEST_CASE("spmv stays in bounds with starts in any order") {
-  test::trials(12, [](test::trial& t) {
+  test::trials(24, [](test::trial& t) {
+    const either_path path(t);
     const auto entries = static_cast<std::int64_t>(t.rng().extent(50'000));
-    const std::size_t rows = t.rng().extent(50'000);
+    const std::size_t rows = t.rng().extent(50'000) + t.size() % 2 * 100'000;
     const auto starts = t.input<int>(rows + 1, test::whole_numbers{-entries / 8, entries * 9 / 8});
     const auto columns = t.input<int>(entries, test::whole_numbers{-10, 110});
     const auto values = t.input<float>(entries);

@@ -35,24 +35,99 @@ LANEWORK_DEVICE auto clamped_starts(const Matrix& a) {
   return boundaries<decltype(a.starts)>{a.starts, a.starts.size, a.values.limit(a.columns.size)};
 }
 
-/// How many rows end before a step of the path, by a search of four ways at a time. It rises with
-/// `step` even if the starts do not.
-template <class Starts>
-LANEWORK_DEVICE std::size_t rows_before(const Starts& starts, std::size_t step) {
-  const std::size_t rows = starts.count - 1;
-  std::size_t found = 0;
+/// Finds the tiles' shares. Each search gives how many rows end before a step of the path, and
+/// rises with the step even if the starts do not.
+template <class Matrix>
+class path_cutter {
+ public:
+  LANEWORK_DEVICE path_cutter(const Matrix& a, int steps)
+      : starts_(clamped_starts(a)), least_(starts_[0]), most_(starts_[a.rows()]), steps_(steps) {}
+
+  /// A warp searches for where two tiles begin, 32 ways at a time. A Word holds 32 times the path.
+  template <class Word>
+  [[nodiscard]] LANEWORK_DEVICE pack<Word, 2> rows_before(pack<unsigned, 2> tiles) const {
+    const auto rows = static_cast<Word>(starts_.count - 1);
+    pack<Word, 2> found{};
 #pragma unroll 1
-  for (int shift = (63 - __clzll(static_cast<long long>(rows))) & ~1; shift >= 0; shift -= 2) {
-    unsigned ended = 0;  // with no branch, so that the loads overlap
+    for (int shift = (63 - __clzll(static_cast<long long>(rows))) / 5 * 5; shift >= 0; shift -= 5) {
+      const auto ended = make_pack<2>([&](int k) {  // with no branch, so that the loads overlap
+        const Word count = found[k] + (static_cast<Word>(lane_index() % 31 + 1) << shift);
+        const auto start = static_cast<Word>(starts_[lesser(count, rows)]);
+        return unsigned{start + count <= Word{tiles[k]} * steps_} & unsigned{count <= rows};
+      });
 #pragma unroll
-    for (int way = 0; way < 3; ++way) {
-      const std::size_t count = found + (static_cast<std::size_t>(way + 1) << shift);
-      const bool reached = starts[lesser(count, rows)] + count <= step;
-      ended |= (unsigned{reached} & unsigned{count <= rows}) << way;
+      for (int k = 0; k < 2; ++k) {
+        const int passed = lesser(leading_lanes(__ballot_sync(all_lanes, ended[k])), 31);
+        found[k] += static_cast<Word>(passed) << shift;
+      }
     }
-    found += static_cast<std::size_t>(leading_lanes(ended)) << shift;
+    return found;
   }
-  return found;
+
+  /// The same for tile `first` + lane in each lane, between the warp's ends. Where rows are alike,
+  /// a guess in proportion is within a few of the answer, which spares most trips to memory.
+  [[nodiscard]] LANEWORK_DEVICE std::size_t rows_before_each(unsigned first) const {
+    constexpr int last_lane = warp_size - 1;
+    const auto ends = rows_before<std::size_t>({first, first + last_lane});
+    const std::size_t step = std::size_t{first + lane_index()} * steps_;
+    const int rows = count_within(ends[1], ends[0], last_lane * steps_);
+    int low = 0;  // the answer is from here to `high`, after ends[0]
+    int high = rows;
+    for (int middle = rows * lane_index() / last_lane, gap = 4; low < high;) {
+      const auto probes = make_pack<3>(
+          [&](int k) { return lesser(greater(middle + (k - 1) * gap, low + 1), high); });
+      const auto reached = make_pack<3>(
+          [&](int k) { return starts_[ends[0] + probes[k]] + (ends[0] + probes[k]) <= step; });
+#pragma unroll
+      for (int k = 0; k < 3; ++k) {
+        if (probes[k] > high) continue;
+        low = reached[k] ? probes[k] : low;
+        high = reached[k] ? high : probes[k] - 1;
+      }
+      middle = (low + high + 1) / 2;
+      gap = (high - low + 3) / 4;
+    }
+    return ends[0] + scan_lanes(low, maximum{});
+  }
+
+  /// Given the rows before this tile and before the next.
+  [[nodiscard]] LANEWORK_DEVICE share_of<Matrix> share(unsigned tile, std::size_t first_row,
+                                                       std::size_t next_row) const {
+    const auto rows = static_cast<int>(next_row - first_row);  // over steps_ only if starts fall
+    const std::size_t first = std::size_t{tile} * steps_ - first_row;
+    const std::size_t last = lesser(first + greater(steps_ - rows, 0), most_);
+    const std::size_t origin = first & ~std::size_t{warp_size - 1};
+    const int begin = count_within(greater(first, least_), origin, steps_ + warp_size);
+    const int end = greater(count_within(last, origin, steps_ + warp_size), begin);
+    const auto entry = [&](int slot) {
+      return static_cast<value_t<decltype(Matrix::starts)>>(lesser(origin + slot, most_));
+    };
+    return {.first_row = first_row,
+            .origin = origin,
+            .low = entry(begin),
+            .high = entry(end),
+            .begin = static_cast<std::uint16_t>(begin),
+            .end = static_cast<std::uint16_t>(end),
+            .rows = rows};
+  }
+
+ private:
+  boundaries<decltype(Matrix::starts)> starts_;
+  std::size_t least_, most_;
+  int steps_;
+};
+
+/// The share of this block, in a path of under 2^27 steps.
+template <class Matrix>
+LANEWORK_DEVICE share_of<Matrix> find_own_share(const Matrix& a, int steps) {
+  __shared__ share_of<Matrix> share;
+  if (warp_index() == 0) {
+    const path_cutter cutter(a, steps);
+    const auto rows = cutter.template rows_before<unsigned>({blockIdx.x, blockIdx.x + 1});
+    if (lane_index() == 0) share = cutter.share(blockIdx.x, rows[0], rows[1]);
+  }
+  __syncthreads();
+  return share;
 }
 
 inline constexpr int shares_threads = 128;
@@ -64,36 +139,17 @@ inline namespace LANEWORK_BUILD {
 /// Also clears the count of tiles taken. It may run beside the kernel ahead, and outlasts it.
 template <class Matrix>
 LANEWORK_KERNEL(shares_threads)
-void find_shares_kernel(Matrix a, int slots, unsigned tiles, share_of<Matrix>* shares,
+void find_shares_kernel(Matrix a, int steps, unsigned tiles, share_of<Matrix>* shares,
                         unsigned* taken) {
   admit_next_kernel();
-  const unsigned tile =
-      blockIdx.x * shares_per_block + warp_index() * (warp_size - 1) + lane_index();
-  const auto starts = clamped_starts(a);
-  const std::size_t least = starts[0];
-  const std::size_t most = starts[a.rows()];
-  const int steps = spmv_steps(slots);
-  const std::size_t first_row = rows_before(starts, std::size_t{tile} * steps);
-  const auto rows =
-      static_cast<int>(lesser<std::size_t>(shuffle_down(first_row, 1) - first_row, steps));
-
-  const std::size_t first = std::size_t{tile} * steps - first_row;
-  const std::size_t origin = first & ~std::size_t{warp_size - 1};
-  const int begin = count_within(greater(first, least), origin, slots);
-  const int end = greater(count_within(lesser(first + (steps - rows), most), origin, slots), begin);
-  const auto entry = [&](int slot) {
-    return static_cast<value_t<decltype(a.starts)>>(lesser(origin + slot, most));
-  };
+  const unsigned first = blockIdx.x * shares_per_block + warp_index() * (warp_size - 1);
+  const unsigned tile = first + lane_index();
+  const path_cutter cutter(a, steps);
+  const std::size_t first_row = cutter.rows_before_each(first);
+  const auto share = cutter.share(tile, first_row, shuffle_down(first_row, 1));
   wait_for_previous_kernel();
   if (tile == 0) *taken = 0;
-  if (tile >= tiles || lane_index() == warp_size - 1) return;
-  shares[tile] = {.first_row = first_row,
-                  .origin = origin,
-                  .low = entry(begin),
-                  .high = entry(end),
-                  .begin = static_cast<std::uint16_t>(begin),
-                  .end = static_cast<std::uint16_t>(end),
-                  .rows = rows};
+  if (tile < tiles && lane_index() < warp_size - 1) shares[tile] = share;
 }
 
 }  // namespace LANEWORK_BUILD

@@ -3,7 +3,8 @@
 // A team of threads reads a tile's entries side by side, whatever rows they are in, and parks their
 // products in shared memory. It sums them afresh after each row's end, and each row then picks up
 // its total; short rows just add up their own. Only a tile's first row needs what other tiles have
-// read, and a small last kernel sees to those.
+// read, and a small last kernel sees to those. A small product is one kernel `alone`: each block
+// finds its own share, and gets that part of its first row by the relay of relay.cuh.
 //
 // Usually a block is one team with one tile. Where the table of popular.cuh may pay, a block fills
 // its multiprocessor, and its teams share the table and take one tile after another.
@@ -13,6 +14,7 @@
 #include <lanework/arch/opaque.cuh>
 #include <lanework/segmented/reduce.cuh>
 #include <lanework/sparse/popular.cuh>
+#include <lanework/sparse/relay.cuh>
 
 namespace lanework::detail {
 
@@ -30,6 +32,10 @@ constexpr tiling spmv_tiling() {
   return {.threads = asked.threads, .items = std::clamp(asked.items | 1, 3, 31)};
 }
 
+/// The teams that share a multiprocessor at 64 registers a thread. Told so, the assembler does not
+/// spill to fit in more.
+LANEWORK_HOST_DEVICE constexpr int spmv_teams(int threads) { return lesser(1024 / threads, 8); }
+
 /// The places of a table beside `tile_bytes` of shared memory, or 0 for none. A table repays its
 /// election only if the matrix is large and reads each item many times, and L1 cannot hold them
 /// all.
@@ -43,6 +49,12 @@ constexpr unsigned plan_places(std::size_t entries, std::size_t width, std::size
   const std::size_t room = all - lesser(all, left_to_l1 + tile_bytes);
   const std::size_t places = room / sizeof(candidate) / 2 * 2;
   return places < hashed_column::fewest_places ? 0 : static_cast<unsigned>(places);
+}
+
+/// Blocks that search and wait stand idle meanwhile, which after a few waves costs more than two
+/// other kernels do. The relay's signals should also fit in a mailbox.
+constexpr bool runs_alone(std::size_t tiles, const device_facts& device) {
+  return tiles <= lesser(16 * static_cast<std::size_t>(device.multiprocessors), mailbox_bytes / 32);
 }
 
 template <class View>
@@ -186,17 +198,18 @@ struct alignas(greater<std::size_t>(alignof(T), 16)) spmv_tile {
 template <class Matrix, class T>
 struct spmv_work {
   unsigned tiles;
+  row_relay<T> relay{};  ///< in place of all that follows, for a kernel alone
   share_of<Matrix>* shares = nullptr;
   loose_ends<T>* loose = nullptr;
   unsigned* taken = nullptr;  ///< tiles, after each team's first
-  election poll;
+  election poll{};
 };
 
 inline namespace LANEWORK_BUILD {
 
-template <int Threads, int Items, int Teams, class T, class Matrix, class X, class Multiply,
-          class Results>
-LANEWORK_KERNEL(Teams* Threads)
+template <int Threads, int Items, int Teams, bool Alone, class T, class Matrix, class X,
+          class Multiply, class Results>
+LANEWORK_KERNEL(Teams* Threads, Alone ? spmv_teams(Threads) : 0)
 void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Matrix, T> work) {
   const int team = Teams == 1 ? 0 : shuffle(static_cast<int>(threadIdx.x / Threads), 0);
   const int member = static_cast<int>(Teams == 1 ? threadIdx.x : threadIdx.x % Threads);
@@ -213,7 +226,10 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
 
   unsigned number = blockIdx.x * Teams + team;
   if (number >= work.tiles) return;
-  auto share = load_pack<1>(work.shares + number)[0];
+  auto share = [&] {
+    if constexpr (Alone) return find_own_share(a, spmv_steps(Threads * Items));
+    if constexpr (!Alone) return load_pack<1>(work.shares + number)[0];
+  }();
   for (;;) {
     // Start reading the entries. An unused slot gets a column that is out of range.
     using index = std::conditional_t<decltype(a.columns)::bytes <= 4, unsigned, std::size_t>;
@@ -238,17 +254,25 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
 
     // Gather from the vector, with all of a thread's loads in flight, and multiply.
     const auto width = static_cast<index>(x.limit(a.width));
-    if (used != 0 && width > 0) {
+    if (slot - lane_index() < share.end && width > 0) {
+      // Left to itself, the assembler saves registers by waiting for the first loads before it
+      // issues the others. So a mask frees the columns' registers, and a fence follows the loads.
+      unsigned real = 0;
+#pragma unroll
+      for (int k = 0; k < Items; ++k) real |= unsigned{columns[k] < width} << k;
+      if constexpr (Teams == 1) real = held(real);
       const auto factors = [&] {
         if constexpr (Teams > 1) {
           if (uses_table) return look_up_items(x, columns, width - 1, table, work.poll.places);
         }
         return make_pack<Items>([&](int k) { return x.get(lesser(columns[k], width - 1)); });
       }();
+      if constexpr (Teams == 1) __syncwarp();
 #pragma unroll
       for (int k = 0; k < Items; ++k) {
+        const bool is_real = Teams == 1 ? real >> k & 1 : columns[k] < width;
         tile.slots[slot + k * warp_size] =
-            columns[k] < width ? convert<T>(multiply(values[k], factors[k])) : zero;
+            is_real ? convert<T>(multiply(values[k], factors[k])) : zero;
       }
     } else {
 #pragma unroll
@@ -277,20 +301,34 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
       sync_team();
     }
 
-    // The first row and the unfinished one go to the last kernel.
-    loose_ends<T>& loose = work.loose[number];
-    const bool continues_a_row = number > 0 && share.rows > 0;
-    if (member == 0) loose.boundary = continues_a_row ? share.first_row + 1 : 0;
+    // The first row and the unfinished one are shared with other tiles.
+    T leading = zero;
     rows.for_each([&](int row, slot_range range) {
       const T sum = uneven ? tile.pick_up(range, zero, add) : tile.add_up(range, zero, add);
+      const bool begins_here = row > 0 || number == 0;
       if (row == share.rows) {
-        loose.total = {sum, true, row > 0};
-      } else if (row == 0 && continues_a_row) {
-        loose.leading = {sum, true};
-      } else {
+        if constexpr (Alone) {
+          if (share.first_row + row < a.rows()) work.relay.send(number, {sum, begins_here});
+        } else {
+          work.loose[number].total = {sum, true, row > 0};
+        }
+      } else if (begins_here) {
         results.write_row(share.first_row + row, sum);
+      } else if constexpr (Alone) {
+        leading = sum;
+      } else {
+        work.loose[number].leading = {sum, true};
       }
     });
+    const bool continues_a_row = number > 0 && share.rows > 0;
+    if constexpr (Alone) {
+      if (continues_a_row && member < warp_size) {
+        const T earlier = work.relay.collect(number, zero, add);
+        if (member == 0) results.write_row(share.first_row, combine(add, earlier, leading));
+      }
+    } else if (member == 0) {
+      work.loose[number].boundary = continues_a_row ? share.first_row + 1 : 0;
+    }
     if (next >= work.tiles) return;
     number = next;
     share = next_share;
@@ -304,20 +342,34 @@ void run_spmv(const Matrix& a, const X& x, const semiring<T, Add, Multiply>& rin
   static_assert(sizeof(T) <= 256, "lanework: the sums of spmv may have up to 256 bytes");
   constexpr const char* operation = "spmv";
   constexpr tiling tile = spmv_tiling<Asked, T>();
-  constexpr int slots = tile.threads * tile.items;
+  constexpr int steps = spmv_steps(tile.threads * tile.items);
   constexpr std::size_t tile_bytes = sizeof(spmv_tile<T, tile.threads, tile.items>);
   constexpr int tie_threads = sizeof(T) <= 128 ? 256 : 32;
   if (a.rows() == 0) return;
-  const std::size_t tiles = ceil_div(a.rows() + a.columns.size, spmv_steps(slots));
+  const std::size_t tiles = ceil_div(a.rows() + a.columns.size, steps);
   if (tiles > INT_MAX) {
     reject(operation, "this size and tiling need ", tiles, " tiles; the limit is ", INT_MAX);
   }
 
+  const device_facts& device = facts(operation);
+  using Results = spmv_results<T, Add, Write>;
+  const Results results{ring.zero, ring.add, write_row};
+  if constexpr (sizeof(T) <= 8) {  // larger sums would take the relay too many registers
+    if (runs_alone(tiles, device)) {
+      using part = signal<typename row_relay<T>::part>;
+      const scratch parts(operation, (tiles - 1) * sizeof(part), where, scratch::contents::signals);
+      return launch<
+          spmv_kernel<tile.threads, tile.items, 1, true, T, Matrix, X, Multiply, Results>>(
+          operation, {.blocks = tiles, .threads = tile.threads, .shared_bytes = tile_bytes}, where,
+          a, x, ring.multiply, results,
+          spmv_work<Matrix, T>{.tiles = static_cast<unsigned>(tiles), .relay = {parts.as<part>()}});
+    }
+  }
+
   // A table holds items of up to 4 bytes, for columns of 4.
-  constexpr int teams = lesser(1024 / tile.threads, 8);
+  constexpr int teams = spmv_teams(tile.threads);
   constexpr bool may_elect = is_plain_array<X> && X::bytes <= 4 &&
                              decltype(a.columns)::bytes == 4 && sizeof(T) <= 4 && teams > 1;
-  const device_facts& device = facts(operation);
   const election poll{
       .places = may_elect ? plan_places(a.columns.size, a.width, teams * tile_bytes, device) : 0};
 
@@ -337,17 +389,15 @@ void run_spmv(const Matrix& a, const X& x, const semiring<T, Add, Multiply>& rin
   using chain = look_back<stretch_total<T>>;
   const scratch signals(operation, chain::bytes(tie_blocks), where, scratch::contents::signals);
 
-  using Results = spmv_results<T, Add, Write>;
-  const Results results{ring.zero, ring.add, write_row};
   const auto multiprocessors = static_cast<std::size_t>(device.multiprocessors);
   const auto multiply_in = [&]<int Teams>(std::size_t blocks) {
     launch<find_shares_kernel<Matrix>>(operation,
                                        {.blocks = ceil_div(tiles, shares_per_block),
                                         .threads = shares_threads,
                                         .early = poll.places > 0},
-                                       where, a, slots, work.tiles, work.shares, work.taken);
+                                       where, a, steps, work.tiles, work.shares, work.taken);
     // Only a product of a wave or so of blocks gains by starting early.
-    launch<spmv_kernel<tile.threads, tile.items, Teams, T, Matrix, X, Multiply, Results>>(
+    launch<spmv_kernel<tile.threads, tile.items, Teams, false, T, Matrix, X, Multiply, Results>>(
         operation,
         {.blocks = blocks,
          .threads = Teams * tile.threads,
