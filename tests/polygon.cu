@@ -138,7 +138,9 @@ void check_rings(test::trial& t, std::size_t points, std::size_t vertices, shape
       });
 }
 
-/// While it lives, a few thousand points are enough to be given a grid.
+constexpr std::size_t grid_points = 8200;
+
+/// While it lives, `grid_points` are given a grid, and so are half as many in double.
 class with_grid {
  public:
   with_grid() = default;
@@ -171,7 +173,7 @@ std::vector<flag> locate(std::vector<float2> points, const std::vector<float2>& 
                          const std::vector<int>& offsets = {}) {
   const std::vector direct = locate_once(points, vertices, offsets);
   const with_grid grid;
-  points.resize(5000);
+  points.resize(grid_points);
   std::vector gridded = locate_once(points, vertices, offsets);
   gridded.resize(direct.size());
   if (std::ranges::is_sorted(offsets)) test::require_equal(gridded, direct);
@@ -201,7 +203,7 @@ TEST_CASE("points_in_polygon follows the plain rule for awkward polygons") {
     check_rings(t, t.rng().extent(4000), vertices, kind);
     const with_grid grid;
     test::trial again(0, number);
-    check_rings(again, 4000, vertices, kind);
+    check_rings(again, grid_points, vertices, kind);
   }
 }
 

@@ -10,10 +10,10 @@ inline constexpr int direct_threads = 256;
 /// How many neighbouring lanes share the edges for one point, or 0 if a grid would be faster.
 constexpr int plan_direct(std::size_t points, std::size_t vertices, std::size_t coordinate_bytes,
                           const device_facts& device) {
-  constexpr std::size_t crossing_cost = 32;  // of a point's divisions, in edges that it misses
+  // A point's divisions cost about as much as 16 more edges, and staging an edge as 16 more points.
   const std::size_t share = ceil_div(points, device.multiprocessors);
-  if (vertices > 2048 || share > (1 << 18) / coordinate_bytes / (vertices + crossing_cost))
-    return 0;
+  const std::size_t most_pairs = (1 << 19) / coordinate_bytes;
+  if (vertices > 2048 || share + 16 > most_pairs / (vertices + 16)) return 0;
   int lanes = 1;
   while (lanes < warp_size && lanes * share <= 2 * direct_threads &&
          8 * lanes < static_cast<int>(vertices))

@@ -43,57 +43,49 @@ class path_cutter {
   LANEWORK_DEVICE path_cutter(const Matrix& a, int steps)
       : starts_(clamped_starts(a)), least_(starts_[0]), most_(starts_[a.rows()]), steps_(steps) {}
 
-  /// A warp searches for where two tiles begin, 32 ways at a time. A Word holds 32 times the path.
-  template <class Word>
-  [[nodiscard]] LANEWORK_DEVICE pack<Word, 2> rows_before(pack<unsigned, 2> tiles) const {
-    const auto rows = static_cast<Word>(starts_.count - 1);
-    pack<Word, 2> found{};
+  /// One thread searches for where a tile begins, four ways at a time.
+  [[nodiscard]] LANEWORK_DEVICE std::size_t rows_before(unsigned tile) const {
+    const std::size_t rows = starts_.count - 1;
+    const std::size_t step = std::size_t{tile} * steps_;
+    std::size_t found = 0;
 #pragma unroll 1
-    for (int shift = (63 - __clzll(static_cast<long long>(rows))) / 5 * 5; shift >= 0; shift -= 5) {
-      const auto ended = make_pack<2>([&](int k) {  // with no branch, so that the loads overlap
-        const Word count = found[k] + (static_cast<Word>(lane_index() % 31 + 1) << shift);
-        const auto start = static_cast<Word>(starts_[lesser(count, rows)]);
-        return unsigned{start + count <= Word{tiles[k]} * steps_} & unsigned{count <= rows};
+    for (int shift = (63 - __clzll(static_cast<long long>(rows))) & ~1; shift >= 0; shift -= 2) {
+      unsigned ended = 0;  // with no branch, so that the loads overlap
+#pragma unroll
+      for (int way = 0; way < 3; ++way) {
+        const std::size_t count = found + (static_cast<std::size_t>(way + 1) << shift);
+        const bool reached = starts_[lesser(count, rows)] + count <= step;
+        ended |= (unsigned{reached} & unsigned{count <= rows}) << way;
+      }
+      found += static_cast<std::size_t>(leading_lanes(ended)) << shift;
+    }
+    return found;
+  }
+
+  /// A warp searches for where a tile begins and ends, 32 ways at a time, in under 2^27 steps.
+  [[nodiscard]] LANEWORK_DEVICE pack<unsigned, 2> rows_around(unsigned tile) const {
+    const auto rows = static_cast<unsigned>(starts_.count - 1);
+    pack<unsigned, 2> found{};
+#pragma unroll 1
+    for (int shift = (31 - __clz(static_cast<int>(rows))) / 5 * 5; shift >= 0; shift -= 5) {
+      const auto ended = make_pack<2>([&](int k) {
+        const unsigned count = found[k] + ((lane_index() % 31 + 1U) << shift);
+        const auto start = static_cast<unsigned>(starts_[lesser(count, rows)]);
+        return unsigned{start + count <= (tile + k) * steps_} & unsigned{count <= rows};
       });
 #pragma unroll
       for (int k = 0; k < 2; ++k) {
-        const int passed = lesser(leading_lanes(__ballot_sync(all_lanes, ended[k])), 31);
-        found[k] += static_cast<Word>(passed) << shift;
+        found[k] += lesser(leading_lanes(__ballot_sync(all_lanes, ended[k])), 31) << shift;
       }
     }
     return found;
   }
 
-  /// The same for tile `first` + lane in each lane, between the warp's ends. Where rows are alike,
-  /// a guess in proportion is within a few of the answer, which spares most trips to memory.
-  [[nodiscard]] LANEWORK_DEVICE std::size_t rows_before_each(unsigned first) const {
-    constexpr int last_lane = warp_size - 1;
-    const auto ends = rows_before<std::size_t>({first, first + last_lane});
-    const std::size_t step = std::size_t{first + lane_index()} * steps_;
-    const int rows = count_within(ends[1], ends[0], last_lane * steps_);
-    int low = 0;  // the answer is from here to `high`, after ends[0]
-    int high = rows;
-    for (int middle = rows * lane_index() / last_lane, gap = 4; low < high;) {
-      const auto probes = make_pack<3>(
-          [&](int k) { return lesser(greater(middle + (k - 1) * gap, low + 1), high); });
-      const auto reached = make_pack<3>(
-          [&](int k) { return starts_[ends[0] + probes[k]] + (ends[0] + probes[k]) <= step; });
-#pragma unroll
-      for (int k = 0; k < 3; ++k) {
-        if (probes[k] > high) continue;
-        low = reached[k] ? probes[k] : low;
-        high = reached[k] ? high : probes[k] - 1;
-      }
-      middle = (low + high + 1) / 2;
-      gap = (high - low + 3) / 4;
-    }
-    return ends[0] + scan_lanes(low, maximum{});
-  }
-
   /// Given the rows before this tile and before the next.
   [[nodiscard]] LANEWORK_DEVICE share_of<Matrix> share(unsigned tile, std::size_t first_row,
                                                        std::size_t next_row) const {
-    const auto rows = static_cast<int>(next_row - first_row);  // over steps_ only if starts fall
+    // There are more rows than steps only where the starts decrease.
+    const auto rows = static_cast<int>(lesser<std::size_t>(next_row - first_row, 1 << 27));
     const std::size_t first = std::size_t{tile} * steps_ - first_row;
     const std::size_t last = lesser(first + greater(steps_ - rows, 0), most_);
     const std::size_t origin = first & ~std::size_t{warp_size - 1};
@@ -123,7 +115,7 @@ LANEWORK_DEVICE share_of<Matrix> find_own_share(const Matrix& a, int steps) {
   __shared__ share_of<Matrix> share;
   if (warp_index() == 0) {
     const path_cutter cutter(a, steps);
-    const auto rows = cutter.template rows_before<unsigned>({blockIdx.x, blockIdx.x + 1});
+    const auto rows = cutter.rows_around(blockIdx.x);
     if (lane_index() == 0) share = cutter.share(blockIdx.x, rows[0], rows[1]);
   }
   __syncthreads();
@@ -142,10 +134,10 @@ LANEWORK_KERNEL(shares_threads)
 void find_shares_kernel(Matrix a, int steps, unsigned tiles, share_of<Matrix>* shares,
                         unsigned* taken) {
   admit_next_kernel();
-  const unsigned first = blockIdx.x * shares_per_block + warp_index() * (warp_size - 1);
-  const unsigned tile = first + lane_index();
+  const unsigned tile =
+      blockIdx.x * shares_per_block + warp_index() * (warp_size - 1) + lane_index();
   const path_cutter cutter(a, steps);
-  const std::size_t first_row = cutter.rows_before_each(first);
+  const std::size_t first_row = cutter.rows_before(tile);
   const auto share = cutter.share(tile, first_row, shuffle_down(first_row, 1));
   wait_for_previous_kernel();
   if (tile == 0) *taken = 0;

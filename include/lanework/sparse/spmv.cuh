@@ -254,7 +254,8 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
 
     // Gather from the vector, with all of a thread's loads in flight, and multiply.
     const auto width = static_cast<index>(x.limit(a.width));
-    if (slot - lane_index() < share.end && width > 0) {
+    const bool has_entries = Teams == 1 ? slot - lane_index() < share.end : used != 0;
+    if (has_entries && width > 0) {
       // Left to itself, the assembler saves registers by waiting for the first loads before it
       // issues the others. So a mask frees the columns' registers, and a fence follows the loads.
       unsigned real = 0;
@@ -302,6 +303,9 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
     }
 
     // The first row and the unfinished one are shared with other tiles.
+    const bool continues_a_row = number > 0 && share.rows > 0;
+    if (!Alone && member == 0)
+      work.loose[number].boundary = continues_a_row ? share.first_row + 1 : 0;
     T leading = zero;
     rows.for_each([&](int row, slot_range range) {
       const T sum = uneven ? tile.pick_up(range, zero, add) : tile.add_up(range, zero, add);
@@ -320,14 +324,11 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
         work.loose[number].leading = {sum, true};
       }
     });
-    const bool continues_a_row = number > 0 && share.rows > 0;
     if constexpr (Alone) {
       if (continues_a_row && member < warp_size) {
         const T earlier = work.relay.collect(number, zero, add);
         if (member == 0) results.write_row(share.first_row, combine(add, earlier, leading));
       }
-    } else if (member == 0) {
-      work.loose[number].boundary = continues_a_row ? share.first_row + 1 : 0;
     }
     if (next >= work.tiles) return;
     number = next;
