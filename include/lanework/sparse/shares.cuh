@@ -35,24 +35,91 @@ LANEWORK_DEVICE auto clamped_starts(const Matrix& a) {
   return boundaries<decltype(a.starts)>{a.starts, a.starts.size, a.values.limit(a.columns.size)};
 }
 
-/// How many rows end before a step of the path, by a search of four ways at a time. It rises with
-/// `step` even if the starts do not.
-template <class Starts>
-LANEWORK_DEVICE std::size_t rows_before(const Starts& starts, std::size_t step) {
-  const std::size_t rows = starts.count - 1;
-  std::size_t found = 0;
+/// Finds the tiles' shares. Each search gives how many rows end before a step of the path, and
+/// rises with the step even if the starts do not.
+template <class Matrix>
+class path_cutter {
+ public:
+  LANEWORK_DEVICE path_cutter(const Matrix& a, int steps)
+      : starts_(clamped_starts(a)), least_(starts_[0]), most_(starts_[a.rows()]), steps_(steps) {}
+
+  /// One thread searches for where a tile begins, four ways at a time.
+  [[nodiscard]] LANEWORK_DEVICE std::size_t rows_before(unsigned tile) const {
+    const std::size_t rows = starts_.count - 1;
+    const std::size_t step = std::size_t{tile} * steps_;
+    std::size_t found = 0;
 #pragma unroll 1
-  for (int shift = (63 - __clzll(static_cast<long long>(rows))) & ~1; shift >= 0; shift -= 2) {
-    unsigned ended = 0;  // with no branch, so that the loads overlap
+    for (int shift = (63 - __clzll(static_cast<long long>(rows))) & ~1; shift >= 0; shift -= 2) {
+      unsigned ended = 0;  // with no branch, so that the loads overlap
 #pragma unroll
-    for (int way = 0; way < 3; ++way) {
-      const std::size_t count = found + (static_cast<std::size_t>(way + 1) << shift);
-      const bool reached = starts[lesser(count, rows)] + count <= step;
-      ended |= (unsigned{reached} & unsigned{count <= rows}) << way;
+      for (int way = 0; way < 3; ++way) {
+        const std::size_t count = found + (static_cast<std::size_t>(way + 1) << shift);
+        const bool reached = starts_[lesser(count, rows)] + count <= step;
+        ended |= (unsigned{reached} & unsigned{count <= rows}) << way;
+      }
+      found += static_cast<std::size_t>(leading_lanes(ended)) << shift;
     }
-    found += static_cast<std::size_t>(leading_lanes(ended)) << shift;
+    return found;
   }
-  return found;
+
+  /// A warp searches for where a tile begins and ends, 32 ways at a time, in under 2^27 steps.
+  [[nodiscard]] LANEWORK_DEVICE pack<unsigned, 2> rows_around(unsigned tile) const {
+    const auto rows = static_cast<unsigned>(starts_.count - 1);
+    pack<unsigned, 2> found{};
+#pragma unroll 1
+    for (int shift = (31 - __clz(static_cast<int>(rows))) / 5 * 5; shift >= 0; shift -= 5) {
+      const auto ended = make_pack<2>([&](int k) {
+        const unsigned count = found[k] + ((lane_index() % 31 + 1U) << shift);
+        const auto start = static_cast<unsigned>(starts_[lesser(count, rows)]);
+        return unsigned{start + count <= (tile + k) * steps_} & unsigned{count <= rows};
+      });
+#pragma unroll
+      for (int k = 0; k < 2; ++k) {
+        found[k] += lesser(leading_lanes(__ballot_sync(all_lanes, ended[k])), 31) << shift;
+      }
+    }
+    return found;
+  }
+
+  /// Given the rows before this tile and before the next.
+  [[nodiscard]] LANEWORK_DEVICE share_of<Matrix> share(unsigned tile, std::size_t first_row,
+                                                       std::size_t next_row) const {
+    // There are more rows than steps only where the starts decrease.
+    const auto rows = static_cast<int>(lesser<std::size_t>(next_row - first_row, 1 << 27));
+    const std::size_t first = std::size_t{tile} * steps_ - first_row;
+    const std::size_t last = lesser(first + greater(steps_ - rows, 0), most_);
+    const std::size_t origin = first & ~std::size_t{warp_size - 1};
+    const int begin = count_within(greater(first, least_), origin, steps_ + warp_size);
+    const int end = greater(count_within(last, origin, steps_ + warp_size), begin);
+    const auto entry = [&](int slot) {
+      return static_cast<value_t<decltype(Matrix::starts)>>(lesser(origin + slot, most_));
+    };
+    return {.first_row = first_row,
+            .origin = origin,
+            .low = entry(begin),
+            .high = entry(end),
+            .begin = static_cast<std::uint16_t>(begin),
+            .end = static_cast<std::uint16_t>(end),
+            .rows = rows};
+  }
+
+ private:
+  boundaries<decltype(Matrix::starts)> starts_;
+  std::size_t least_, most_;
+  int steps_;
+};
+
+/// The share of this block, in a path of under 2^27 steps.
+template <class Matrix>
+LANEWORK_DEVICE share_of<Matrix> find_own_share(const Matrix& a, int steps) {
+  __shared__ share_of<Matrix> share;
+  if (warp_index() == 0) {
+    const path_cutter cutter(a, steps);
+    const auto rows = cutter.rows_around(blockIdx.x);
+    if (lane_index() == 0) share = cutter.share(blockIdx.x, rows[0], rows[1]);
+  }
+  __syncthreads();
+  return share;
 }
 
 inline constexpr int shares_threads = 128;
@@ -64,36 +131,17 @@ inline namespace LANEWORK_BUILD {
 /// Also clears the count of tiles taken. It may run beside the kernel ahead, and outlasts it.
 template <class Matrix>
 LANEWORK_KERNEL(shares_threads)
-void find_shares_kernel(Matrix a, int slots, unsigned tiles, share_of<Matrix>* shares,
+void find_shares_kernel(Matrix a, int steps, unsigned tiles, share_of<Matrix>* shares,
                         unsigned* taken) {
   admit_next_kernel();
   const unsigned tile =
       blockIdx.x * shares_per_block + warp_index() * (warp_size - 1) + lane_index();
-  const auto starts = clamped_starts(a);
-  const std::size_t least = starts[0];
-  const std::size_t most = starts[a.rows()];
-  const int steps = spmv_steps(slots);
-  const std::size_t first_row = rows_before(starts, std::size_t{tile} * steps);
-  const auto rows =
-      static_cast<int>(lesser<std::size_t>(shuffle_down(first_row, 1) - first_row, steps));
-
-  const std::size_t first = std::size_t{tile} * steps - first_row;
-  const std::size_t origin = first & ~std::size_t{warp_size - 1};
-  const int begin = count_within(greater(first, least), origin, slots);
-  const int end = greater(count_within(lesser(first + (steps - rows), most), origin, slots), begin);
-  const auto entry = [&](int slot) {
-    return static_cast<value_t<decltype(a.starts)>>(lesser(origin + slot, most));
-  };
+  const path_cutter cutter(a, steps);
+  const std::size_t first_row = cutter.rows_before(tile);
+  const auto share = cutter.share(tile, first_row, shuffle_down(first_row, 1));
   wait_for_previous_kernel();
   if (tile == 0) *taken = 0;
-  if (tile >= tiles || lane_index() == warp_size - 1) return;
-  shares[tile] = {.first_row = first_row,
-                  .origin = origin,
-                  .low = entry(begin),
-                  .high = entry(end),
-                  .begin = static_cast<std::uint16_t>(begin),
-                  .end = static_cast<std::uint16_t>(end),
-                  .rows = rows};
+  if (tile < tiles && lane_index() < warp_size - 1) shares[tile] = share;
 }
 
 }  // namespace LANEWORK_BUILD
