@@ -1,3 +1,5 @@
+#include <array_survey.cuh>
+#include <bit>
 #include <cub/device/device_histogram.cuh>
 #include <lanework/histogram.cuh>
 #include <support/data.cuh>
@@ -105,6 +107,35 @@ void given_edges(bench::context& run, std::size_t bins) {
   });
 }
 
+struct squared_edge {
+  std::size_t bins;
+
+  __device__ float operator()(std::size_t k) const {
+    return static_cast<float>(k * k) / static_cast<float>(bins * bins);
+  }
+};
+
+void uneven_edges(bench::context& run, std::size_t size, std::size_t bins) {
+  cudaStream_t stream = run.stream();
+  auto x = bench::generate<float>(size, stream);
+  const auto edges = bench::generate<float>(bins + 1, stream, squared_edge{bins});
+  lw::buffer<unsigned> ours(bins, stream);
+  lw::buffer<unsigned> theirs(bins, stream);
+  const auto cub_histogram = [&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceHistogram::HistogramRange(scratch, bytes, x.data(), theirs.data(),
+                                                static_cast<int>(bins + 1), edges.data(),
+                                                static_cast<int>(size), stream);
+  };
+  run.measure({
+      .ours = [&] { lw::histogram(x, edges, ours, stream); },
+      .peer_name = "CUB DeviceHistogram",
+      .peer = bench::with_scratch(cub_histogram, stream),
+      .check = [&] { return bench::agree(ours.data(), theirs.data(), bins, stream); },
+      .bytes = 4.0 * size,
+      .method = bench::timing_for(size),
+  });
+}
+
 void each_row(bench::context& run, std::size_t rows, std::size_t bins) {
   against_reading<unsigned>(run, rows, bins, 0, [=](auto x, auto, auto& counts, auto stream) {
     lw::histogram(lw::matrix(x, rows, large / rows), lw::matrix(counts, rows, bins), {.upper = 1},
@@ -116,6 +147,22 @@ void weighted(bench::context& run, std::size_t bins, bool repeatable, unsigned p
   against_reading<float>(run, 1, bins, percent, [=](auto x, auto weights, auto& sums, auto stream) {
     lw::histogram(lw::weighted(x, weights), sums, {.upper = 1, .repeatable = repeatable}, stream);
   });
+}
+
+void survey() {
+  bench::array_survey rows(4);
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    const int bins = static_cast<int>(std::bit_floor(rows.draw(4, 15)));
+    rows.array(lw::detail::text("histogram_f32_", bins, "_of"), [=](auto& run, std::size_t size) {
+      against_cub<float>(run, size, bins, 0, bench::timing_for(size));
+    });
+    rows.array("histogram_u8_256_of", [](auto& run, std::size_t size) {
+      against_cub<std::uint8_t>(run, size, 256, 0, bench::timing_for(size));
+    });
+  }
+  const std::size_t bins = rows.draw(3, 10);
+  rows.array(lw::detail::text("histogram_edges_f32_", bins, "_of"),
+             [=](auto& run, std::size_t size) { uneven_edges(run, size, bins); });
 }
 
 }  // namespace
@@ -147,4 +194,5 @@ void bench::register_benchmarks() {
   sweep<tile<1024, 64>, tile<1024, 32>, tile<512, 64>, tile<256, 64>>(
       "histogram_u8_uniform",
       []<class Tile>(context& run, Tile) { against_cub<byte, Tile::value>(run, 4 * large, 256); });
+  survey();
 }

@@ -1,3 +1,4 @@
+#include <array_survey.cuh>
 #include <lanework/peaks.cuh>
 #include <support/data.cuh>
 
@@ -63,7 +64,7 @@ std::vector<std::int64_t> plain_peaks(const std::vector<float>& x,
 /// With `properties`, the call also writes those that SciPy returns for its conditions.
 template <lw::tiling Tile = lw::tiling{}, class Signal = normal>
 void find_peaks(bench::context& run, lw::find_peaks_options options, bool properties = false,
-                Signal signal = {}, std::size_t size = samples) {
+                Signal signal = {}, std::size_t size = samples, bench::timing method = bench::timing::stream) {
   cudaStream_t stream = run.stream();
   const auto x = bench::generate<float>(size, stream, signal);
   lw::buffer<std::int64_t> indices(size / 2, stream);
@@ -87,7 +88,7 @@ void find_peaks(bench::context& run, lw::find_peaks_options options, bool proper
             return found == plain_peaks(x.to_host(), options);
           },
       .bytes = 4.0 * size,
-      .method = size < samples ? bench::timing::graph : bench::timing::stream,
+      .method = method,
   });
 }
 
@@ -125,6 +126,17 @@ void local_maxima(bench::context& run, std::size_t side) {
   });
 }
 
+/// CuPy waits for the GPU, so neither side is timed in a graph.
+void survey() {
+  bench::array_survey rows(8);
+  rows.array("peaks_height_f32", [](auto& run, std::size_t size) {
+    find_peaks(run, {.height = {.min = 1}}, true, normal{}, size);
+  });
+  rows.array("peaks_prominence_f32", [](auto& run, std::size_t size) {
+    find_peaks(run, {.prominence = {.min = 1}, .wlen = 1001}, true, normal{}, size);
+  });
+}
+
 }  // namespace
 
 void bench::register_benchmarks() {
@@ -135,7 +147,7 @@ void bench::register_benchmarks() {
   add("more/peaks_height_with_heights", [](context& run) { find_peaks(run, height, true); });
   add("more/peaks_prominence_with_bases", [](context& run) { find_peaks(run, prominence, true); });
   add("more/peaks_height_100k",
-      [](context& run) { find_peaks(run, height, false, normal{}, 100'000); });
+      [](context& run) { find_peaks(run, height, false, normal{}, 100'000, timing::graph); });
   add("more/peaks_distance_150", [](context& run) { find_peaks(run, {.distance = 150}); });
   add("more/peaks_distance_staircase",
       [](context& run) { find_peaks(run, {.distance = 3}, false, saw_tooth{}); });
@@ -145,4 +157,5 @@ void bench::register_benchmarks() {
   // With items of 0, the tile is sized at run time to the input and the device.
   sweep<tile<256, 0>, tile<256, 28>>(
       "peaks_height", []<class Tile>(context& run, Tile) { find_peaks<Tile::value>(run, height); });
+  survey();
 }

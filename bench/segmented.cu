@@ -1,4 +1,6 @@
+#include <array_survey.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
+#include <cub/device/device_scan.cuh>
 #include <lanework/segmented.cuh>
 #include <support/data.cuh>
 
@@ -23,11 +25,20 @@ std::vector<int> mixed_lengths() {
   return offsets;
 }
 
+/// Lengths drawn evenly from 0 to twice the mean.
+std::vector<int> random_lengths(std::size_t segments, std::size_t mean) {
+  std::vector<int> offsets{0};
+  for (std::size_t s = 0; s < segments; ++s) {
+    offsets.push_back(offsets.back() + static_cast<int>(bench::random_bits(s, 2) % (2 * mean + 1)));
+  }
+  return offsets;
+}
+
 template <lw::tiling Tile = lw::tiling{}>
 void sum(bench::context& run, const std::vector<int>& cuts) {
   cudaStream_t stream = run.stream();
   const int segments = static_cast<int>(cuts.size()) - 1;
-  const auto x = bench::generate<float>(size, stream);
+  const auto x = bench::generate<float>(cuts.back(), stream);
   const lw::buffer offsets(cuts, stream);
   lw::buffer<float> ours(segments, stream);
   lw::buffer<float> theirs(segments, stream);
@@ -41,7 +52,8 @@ void sum(bench::context& run, const std::vector<int>& cuts) {
       .peer = bench::with_scratch(cub_sum, stream),
       // Each of CUB's threads adds up to 2^16 items one after another.
       .check = [&] { return bench::agree(ours.data(), theirs.data(), segments, stream, 1e-4); },
-      .bytes = 4.0 * size + 8.0 * segments,
+      .bytes = 4.0 * x.size() + 8.0 * segments,
+      .method = bench::timing_for(x.size(), 1 << 22),
   });
 }
 
@@ -73,6 +85,42 @@ void scan(bench::context& run, int length) {
   });
 }
 
+/// CUB takes a key for each item in place of offsets. Making the keys is not timed.
+void scan_against_keys(bench::context& run, const std::vector<int>& cuts) {
+  cudaStream_t stream = run.stream();
+  std::vector<int> owners;
+  for (const int cut : cuts) owners.resize(cut, cut);
+  const auto x = bench::generate<float>(owners.size(), stream);
+  const lw::buffer offsets(cuts, stream);
+  const lw::buffer keys(owners, stream);
+  lw::buffer<float> ours(x.size(), stream);
+  lw::buffer<float> theirs(x.size(), stream);
+  const auto cub_scan = [&](void* scratch, std::size_t& bytes) {
+    return cub::DeviceScan::InclusiveSumByKey(scratch, bytes, keys.data(), x.data(), theirs.data(),
+                                              cuts.back(), cuda::std::equal_to{}, stream);
+  };
+  run.measure({
+      .ours = [&] { lw::segmented_inclusive_sum(x, offsets, ours, stream); },
+      .peer_name = "CUB DeviceScan by key",
+      .peer = bench::with_scratch(cub_scan, stream),
+      .check = [&] { return bench::agree(ours.data(), theirs.data(), x.size(), stream, 1e-4); },
+      .bytes = 8.0 * x.size() + 4.0 * offsets.size(),
+      .method = bench::timing_for(x.size()),
+  });
+}
+
+void survey() {
+  bench::array_survey rows(6);
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    rows.matrix("segmented_sum_f32", [](auto& run, std::size_t segments, std::size_t mean) {
+      sum(run, random_lengths(segments, mean));
+    });
+  }
+  rows.matrix("segmented_scan_f32", [](auto& run, std::size_t segments, std::size_t mean) {
+    scan_against_keys(run, random_lengths(segments, mean));
+  });
+}
+
 }  // namespace
 
 void bench::register_benchmarks() {
@@ -85,4 +133,5 @@ void bench::register_benchmarks() {
   sweep<tile<32, 28>, tile<256, 28>, tile<32, 12>>(
       "segmented_sum_1024",
       []<class Tile>(context& run, Tile) { sum<Tile::value>(run, equal_lengths(1024)); });
+  survey();
 }

@@ -1,3 +1,4 @@
+#include <array_survey.cuh>
 #include <cub/device/device_run_length_encode.cuh>
 #include <cub/device/device_select.cuh>
 #include <lanework/select.cuh>
@@ -49,17 +50,17 @@ struct steps {
   }
 };
 
-void run_lengths(bench::context& run) {
+void run_lengths(bench::context& run, int items) {
   cudaStream_t stream = run.stream();
-  const auto x = bench::generate<int>(size, stream, steps{});
-  lw::buffer<int> ours(size, stream);
-  lw::buffer<int> theirs(size, stream);
+  const auto x = bench::generate<int>(items, stream, steps{});
+  lw::buffer<int> ours(items, stream);
+  lw::buffer<int> theirs(items, stream);
   lw::buffer<int> our_count(1, stream);
   lw::buffer<int> their_count(1, stream);
-  constexpr int half = size / 2;  // values, then lengths
+  const int half = items / 2;  // values, then lengths
   const auto cub_encode = [&](void* scratch, std::size_t& bytes) {
     return cub::DeviceRunLengthEncode::Encode(scratch, bytes, x.data(), theirs.data(),
-                                              theirs.data() + half, their_count.data(), size,
+                                              theirs.data() + half, their_count.data(), items,
                                               stream);
   };
   run.measure({
@@ -73,8 +74,21 @@ void run_lengths(bench::context& run) {
                    bench::agree(ours.data(), theirs.data(), runs, stream) &&
                    bench::agree(ours.data() + half, theirs.data() + half, runs, stream);
           },
-      .bytes = 5.0 * size,
+      .bytes = 5.0 * items,
+      .method = bench::timing_for(items),
   });
+}
+
+void survey() {
+  bench::array_survey rows(5);
+  rows.array("select_f32", [](auto& run, std::size_t items) {
+    keep(run, 0.1F, 0.1, static_cast<int>(items), bench::timing_for(items));
+  });
+  rows.array("select_u8", [](auto& run, std::size_t items) {
+    keep<std::uint8_t>(run, 128, 0.5, static_cast<int>(items), bench::timing_for(items));
+  });
+  rows.array("run_lengths_i32",
+             [](auto& run, std::size_t items) { run_lengths(run, static_cast<int>(items)); });
 }
 
 }  // namespace
@@ -85,9 +99,10 @@ void bench::register_benchmarks() {
   add("more/select_f32_all", [](context& run) { keep(run, 1.F, 1); });
   add("more/select_f32_1m", [](context& run) { keep(run, 0.5F, 0.5, 1 << 20, timing::graph); });
   add("more/select_u8", [](context& run) { keep<std::uint8_t>(run, 128, 0.5); });
-  add("more/run_lengths_i32", run_lengths);
+  add("more/run_lengths_i32", [](context& run) { run_lengths(run, size); });
   // With items of 0, the tile is sized at run time to the input and the device.
   sweep<tile<256, 0>, tile<256, 36>, tile<128, 0>>(
       "select_f32_256m",
       []<class Tile>(context& run, Tile) { keep<float, Tile::value>(run, 0.5F, 0.5); });
+  survey();
 }

@@ -1,4 +1,5 @@
-// The recorded cases' peer is timed by peers/top_k.py.
+// The peer of the recorded cases and the survey is timed by peers/top_k.py.
+#include <array_survey.cuh>
 #include <lanework/top_k.cuh>
 #include <support/data.cuh>
 
@@ -74,11 +75,24 @@ void top_k(bench::context& run, problem p) {
                        std::vector<char>(top.size(), 1);
           },
       .bytes = 4.0 * x.size(),
+      .method = bench::timing_for(x.size()),
   });
 }
 
 void add_problem(const std::string& name, problem p) {
   bench::add(name, [=](bench::context& run) { top_k(run, p); });
+}
+
+void survey() {
+  bench::array_survey rows(7);
+  const std::size_t k = rows.draw(0, 11);
+  rows.array(lw::detail::text("top_", k, "_f32"),
+             [=](auto& run, std::size_t size) { top_k(run, {1, size, k}); });
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    const std::size_t few = rows.draw(0, 7);
+    const auto each_row = [=](auto& run, std::size_t m, std::size_t n) { top_k(run, {m, n, few}); };
+    rows.matrix(lw::detail::text("top_", few, "_f32"), each_row, 7);
+  }
 }
 
 }  // namespace
@@ -99,4 +113,5 @@ void bench::register_benchmarks() {
   sweep<tile<512, 16>, tile<256, 16>, tile<512, 8>, tile<1024, 8>>(
       "top_k_rows",
       []<class Tile>(context& run, Tile) { top_k<Tile::value>(run, {256, 131072, 50}); });
+  survey();
 }

@@ -1,19 +1,23 @@
-"""CuPy's times for the cases of bench/peaks.cu."""
+"""CuPy's times for the cases and the survey of bench/peaks.cu."""
 
+import functools
+import sys
+
+import arrays
 import timing
+
+CONDITIONS = {"height": {"height": 1}, "prominence": {"prominence": 1, "wlen": 1001}}
 
 
 def main() -> None:
     cupy = timing.require("cupy")
     signal = timing.require("cupyx.scipy.signal")
     events = timing.cupy_events(cupy)
-    x = cupy.random.default_rng(0).standard_normal(1 << 24, dtype=cupy.float32)
-
-    peer = "CuPy find_peaks"
-    timing.report("peaks_height", peer, lambda: signal.find_peaks(x, height=1), events)
-    timing.report(
-        "peaks_prominence", peer, lambda: signal.find_peaks(x, prominence=1, wlen=1001), events
-    )
+    for token in sys.argv[1:] or ["peaks_height", "peaks_prominence"]:
+        shape = arrays.shape_of(token) if sys.argv[1:] else [1 << 24]
+        x = cupy.random.default_rng(0).standard_normal(shape[0], dtype=cupy.float32)
+        work = functools.partial(signal.find_peaks, x, **CONDITIONS[token.split("_")[1]])
+        timing.report(token, "CuPy find_peaks", work, events)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,21 @@
-"""PyTorch's times for the cases of bench/top_k.cu."""
+"""PyTorch's times for the cases and the survey of bench/top_k.cu."""
 
+import sys
+from typing import Any
+
+import arrays
 import timing
 
 
+def prepare(torch: Any, token: str, x: Any) -> arrays.Work:
+    k = int(token.split("_")[1])
+    return lambda: torch.topk(x, k)
+
+
 def main() -> None:
+    if sys.argv[1:]:
+        arrays.report_tokens("PyTorch topk", prepare)
+        return
     torch = timing.require("torch")
     events = timing.torch_events(torch)
     torch.manual_seed(0)
