@@ -64,7 +64,8 @@ std::vector<std::int64_t> plain_peaks(const std::vector<float>& x,
 /// With `properties`, the call also writes those that SciPy returns for its conditions.
 template <lw::tiling Tile = lw::tiling{}, class Signal = normal>
 void find_peaks(bench::context& run, lw::find_peaks_options options, bool properties = false,
-                Signal signal = {}, std::size_t size = samples, bench::timing method = bench::timing::stream) {
+                Signal signal = {}, std::size_t size = samples,
+                bench::timing method = bench::timing::stream) {
   cudaStream_t stream = run.stream();
   const auto x = bench::generate<float>(size, stream, signal);
   lw::buffer<std::int64_t> indices(size / 2, stream);

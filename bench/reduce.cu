@@ -26,7 +26,11 @@ void sum(bench::context& run, std::size_t size, bench::timing method = bench::ti
       .ours = [&] { lw::sum<Tile>(x, ours, stream); },
       .peer_name = "CUB DeviceReduce",
       .peer = bench::with_scratch(cub_sum, stream),
-      .check = [&] { return bench::agree(ours.data(), theirs.data(), 1, stream, std::is_integral_v<T> ? 0 : tolerance); },
+      .check =
+          [&] {
+            return bench::agree(ours.data(), theirs.data(), 1, stream,
+                                std::is_integral_v<T> ? 0 : tolerance);
+          },
       .bytes = 1.0 * sizeof(T) * size,
       .method = method,
   };

@@ -90,8 +90,9 @@ void survey() {
   rows.array("scan_f64", scan_of(0.0));
   rows.array("scan_u8", scan_of(std::uint8_t{}));
   for (const int axis : {1, 0}) {
-    rows.matrix(axis == 1 ? "scan_rows_f32" : "scan_columns_f32",
-                [=](auto& run, std::size_t m, std::size_t n) { scan_along<true>(run, m, n, axis); });
+    rows.matrix(
+        axis == 1 ? "scan_rows_f32" : "scan_columns_f32",
+        [=](auto& run, std::size_t m, std::size_t n) { scan_along<true>(run, m, n, axis); });
   }
 }
 

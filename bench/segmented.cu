@@ -1,6 +1,6 @@
 #include <array_survey.cuh>
-#include <cub/device/device_segmented_reduce.cuh>
 #include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
 #include <lanework/segmented.cuh>
 #include <support/data.cuh>
 

@@ -1,5 +1,5 @@
-// What the order of NaNs and the call shape cost, over the radix sort that does the work.
 #include <array_survey.cuh>
+#include <cub/device/device_radix_sort.cuh>
 #include <lanework/sort.cuh>
 #include <support/data.cuh>
 
@@ -12,7 +12,7 @@ struct own_index {
   __device__ unsigned operator()(std::size_t i) const { return static_cast<unsigned>(i); }
 };
 
-/// The peer sorts the bits of the floats, which are not negative. It shares our instantiation.
+/// The peer sorts the bits of the floats, which are not negative.
 void sort_pairs(bench::context& run, std::size_t size) {
   cudaStream_t stream = run.stream();
   const auto keys = bench::generate<float>(size, stream);
@@ -91,8 +91,8 @@ void sort_rows(bench::context& run, std::size_t rows, std::size_t length) {
       .peer = nullptr,
       .check =
           [&] {
-            return bench::generate<char>(size, stream, descents{sorted.data(), length})
-                       .to_host() == std::vector<char>(size);
+            return bench::generate<char>(size, stream, descents{sorted.data(), length}).to_host() ==
+                   std::vector<char>(size);
           },
       .bytes = 16.0 * size,
       .method = bench::timing_for(size, small),

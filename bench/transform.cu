@@ -9,8 +9,8 @@ constexpr std::size_t large = std::size_t{1} << 28;
 
 /// c = a + b, with each array that many items past an aligned address.
 template <class T, lw::tiling Tile = lw::tiling{}>
-void add(bench::context& run, std::size_t size = large, std::size_t a_shift = 0, std::size_t b_shift = 0,
-         std::size_t c_shift = 0) {
+void add(bench::context& run, std::size_t size = large, std::size_t a_shift = 0,
+         std::size_t b_shift = 0, std::size_t c_shift = 0) {
   cudaStream_t stream = run.stream();
   const auto a = bench::generate<T>(a_shift + size, stream, bench::uniform<T>{1});
   const auto b = bench::generate<T>(b_shift + size, stream, bench::uniform<T>{2});
@@ -22,7 +22,8 @@ void add(bench::context& run, std::size_t size = large, std::size_t a_shift = 0,
       .peer_name = "CUB DeviceTransform",
       .peer =
           [&] {
-            bench::cuda(cub::DeviceTransform::Transform(inputs, theirs.data() + c_shift, static_cast<int>(size),
+            bench::cuda(cub::DeviceTransform::Transform(inputs, theirs.data() + c_shift,
+                                                        static_cast<int>(size),
                                                         cuda::std::plus<T>{}, stream));
           },
       .check =

@@ -1,4 +1,4 @@
-"""Times PyTorch on the survey rows of the operations on arrays, whose tokens end in their shapes."""
+"""Times PyTorch on the survey rows of the operations on arrays. A token ends in its shape."""
 
 import math
 import sys
