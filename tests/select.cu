@@ -261,7 +261,7 @@ TEST_CASE("selection tiles fit each GPU and cover the input") {
     const std::size_t bytes = rng.extent(1024);
     const lw::tiling tile = lw::detail::tuned_list_tile(bytes);
     const auto plan =
-        lw::detail::plan_lists(size, tile, rng.extent(144), bytes, bytes, 256, device);
+        lw::detail::plan_lists(size, tile, 4, 4 * rng.extent(36), bytes, bytes, 256, device);
     CAPTURE(size, bytes, device.compute_capability);
     REQUIRE(plan.tiles == lw::detail::ceil_div(size, tile.threads * plan.items));
     REQUIRE(tile.threads * plan.items * bytes + 256 <= device.shared_per_block);

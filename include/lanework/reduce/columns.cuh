@@ -6,6 +6,7 @@
 // of the same kernel merges.
 #pragma once
 
+#include <lanework/block/early.cuh>
 #include <lanework/block/warp.cuh>
 #include <lanework/core.cuh>
 #include <lanework/reduce/reducers.cuh>
@@ -21,6 +22,7 @@ struct column_plan {
   unsigned strips;  ///< blocks across all columns
   unsigned parts;   ///< blocks down a column
   bool packed = false;
+  unsigned ahead = 0;  ///< blocks to the one whose rows a block prefetches, or 0
 };
 
 /// A thread takes `n` columns, `tile.items / n` rows at a time. A part is at least `shortest_part`
@@ -32,15 +34,23 @@ inline column_plan plan_columns(std::size_t results, std::size_t length, std::si
   const std::size_t batch = tile.items / n;
   const std::size_t wanted =
       std::size_t{1} * device.multiprocessors * device.threads_per_multiprocessor;
+  // A small input is done soonest in one launch, of strips so slim that they reach most
+  // multiprocessors.
+  const std::size_t slim =
+      std::bit_floor(greater<std::size_t>(2 * results / n / device.multiprocessors, 4));
+  const bool is_small = slim < warp_size && length <= 4 * threads;
   // Layers add threads where columns are few, and keep a warp on adjacent memory where rows are
   // short.
-  const std::size_t narrowest = lesser<std::size_t>(ceil_div(inner, n), warp_size);
+  const std::size_t narrowest =
+      lesser<std::size_t>(ceil_div(inner, n), is_small ? slim : warp_size);
   const std::size_t useful = narrowest < warp_size ? length : ceil_div(wanted * n, results);
-  const std::size_t layers = std::clamp<std::size_t>(lesser(useful, length / (2 * batch)), 1,
-                                                     greater<std::size_t>(threads / narrowest, 1));
+  const std::size_t layers =
+      std::clamp<std::size_t>(lesser(useful, length / (is_small ? batch : 2 * batch)), 1,
+                              greater<std::size_t>(threads / narrowest, 1));
   const std::size_t strips = ceil_div(results, threads / layers * n);
-  const std::size_t parts =
-      lesser(wanted / threads / strips, length / greater(shortest_part, 2 * layers * batch));
+  const std::size_t parts = is_small ? 1
+                                     : lesser(wanted / threads / strips,
+                                              length / greater(shortest_part, 2 * layers * batch));
   return {.results = results,
           .length = length,
           .inner = divisor(inner),
@@ -51,13 +61,13 @@ inline column_plan plan_columns(std::size_t results, std::size_t length, std::si
 }
 
 /// Absorbs rows first, first + step, ... below `end` into the states of N columns. `fetch` gives a
-/// row's N items, of which `valid` are real.
-template <int Batch, class State, int N, class Reducer, class Fetch>
+/// row's N items, of which `valid` are real. Loads go Batch rows at a time, and Rest at a time for
+/// what is left.
+template <int Batch, int Rest, class State, int N, class Reducer, class Fetch>
 LANEWORK_DEVICE void fold_columns(pack<State, N>& states, const Reducer& reducer,
                                   const Fetch& fetch, int valid, std::size_t first, std::size_t end,
                                   std::size_t step) {
-  const auto absorb_rows = [&]<int Rows>(std::size_t row, std::integral_constant<int, Rows>) {
-    const auto rows = make_pack<Rows>([&](int r) { return fetch(row + r * step); });
+  const auto absorb_rows = [&]<class Row, int Rows>(std::size_t row, const pack<Row, Rows>& rows) {
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       if (k >= valid) break;
@@ -68,29 +78,63 @@ LANEWORK_DEVICE void fold_columns(pack<State, N>& states, const Reducer& reducer
   std::size_t row = first;
 #pragma unroll 1
   for (; row + (Batch - 1) * step < end; row += Batch * step) {
-    absorb_rows(row, std::integral_constant<int, Batch>{});
+    absorb_rows(row, make_pack<Batch>([&](int r) { return fetch(row + r * step); }));
   }
 #pragma unroll 1
-  for (; row < end; row += step) absorb_rows(row, std::integral_constant<int, 1>{});
-}
-
-/// Merges the block's layers, in order, into the first.
-template <class Reducer, class State>
-LANEWORK_DEVICE State merge_layers(State state, const Reducer& reducer, const column_plan& plan,
-                                   unsigned layer) {
-  auto* shared = dynamic_shared<State>();
-  if (plan.layers == 1) return state;
-#pragma unroll 1
-  for (unsigned distance = 1; distance < plan.layers; distance *= 2) {
-    const unsigned phase = layer & (2 * distance - 1);
-    if (phase == distance) shared[threadIdx.x] = state;
-    __syncthreads();
-    if (phase == 0 && layer + distance < plan.layers) {
-      state = reducer(state, shared[threadIdx.x + distance * plan.across]);
+  for (; row < end; row += Rest * step) {
+    const auto rest = make_pack<Rest>(
+        [&](int r) { return fetch(r == 0 || row + r * step < end ? row + r * step : row); });
+#pragma unroll
+    for (int r = 0; r < Rest; ++r) {
+      if (r > 0 && row + r * step >= end) break;
+      absorb_rows(row + r * step, make_pack<1>([&](int) { return rest[r]; }));
     }
   }
-  __syncthreads();
-  return state;
+}
+
+/// With very short rows, a block has no loads in flight for most of its life. So it starts a later
+/// block's rows on their way to L2.
+template <int N, class In>
+LANEWORK_DEVICE void prefetch_rows(const In& in, const column_plan& plan) {
+  constexpr unsigned line = greater<unsigned>(128 / greater<std::size_t>(In::widest, 1), 1);
+  const std::size_t later = std::size_t{blockIdx.x} + plan.ahead;
+  const auto share = static_cast<unsigned>(plan.across * N * plan.length);
+  if (later + 1 >= plan.strips) return;
+#pragma unroll 1
+  for (unsigned i = threadIdx.x * line; i < share; i += blockDim.x * line)
+    in.prefetch(later * share + i);
+}
+
+/// The columns whose states merge in one round of barriers.
+template <class State, int N>
+inline constexpr int merged_together = N * sizeof(State) <= 32 ? N : 1;
+
+/// Merges the block's layers, in order, into the first.
+template <class Reducer, class State, int N>
+LANEWORK_DEVICE void merge_layers(pack<State, N>& states, const Reducer& reducer,
+                                  const column_plan& plan, unsigned layer) {
+  constexpr int together = merged_together<State, N>;
+  if (plan.layers == 1) return;
+#pragma unroll
+  for (int first = 0; first < N; first += together) {
+    auto* const mine = dynamic_shared<State>() + threadIdx.x;
+    if (first > 0) __syncthreads();
+#pragma unroll 1
+    for (unsigned distance = 1; distance < plan.layers; distance *= 2) {
+      const unsigned phase = layer & (2 * distance - 1);
+#pragma unroll
+      for (int k = 0; k < together; ++k) {
+        if (phase == distance) mine[k * blockDim.x] = states[first + k];
+      }
+      __syncthreads();
+      if (phase != 0 || layer + distance >= plan.layers) continue;
+#pragma unroll
+      for (int k = 0; k < together; ++k) {
+        states[first + k] =
+            reducer(states[first + k], mine[k * blockDim.x + distance * plan.across]);
+      }
+    }
+  }
 }
 
 inline namespace LANEWORK_BUILD {
@@ -123,31 +167,38 @@ void reduce_columns_kernel(In in, Out out, Reducer reducer, column_plan plan,
   const std::size_t end = Reducer::commutes ? plan.length : lesser((rank + 1) * range, plan.length);
   const std::size_t step = Reducer::commutes ? team : 1;
 
+  take_turn();
+  if (plan.ahead > 0) prefetch_rows<N>(in, plan);
+  constexpr int rest =
+      In::rank > 1 ? 1 : lesser(greater(Items / N - 1, 1), 3);  // strides need registers
+  constexpr int singles =
+      lesser(Items / N, In::rank <= 1 && sizeof(typename Reducer::state) <= 4 ? 4 : 3);
   auto states = make_pack<N>([&](int) { return reducer.identity(); });
   const std::size_t pitch = plan.inner.value();
   if (valid > 0 && layer < plan.layers) {
     if (N > 1 && plan.packed) {
       const std::size_t top = top_of_column(0);
       const auto fetch = [&](std::size_t row) { return in.template load<N>(top + row * pitch); };
-      fold_columns<Items / N>(states, reducer, fetch, N, rank * range, end, step);
+      fold_columns<Items / N, rest>(states, reducer, fetch, N, rank * range, end, step);
     } else {
       const auto tops = make_pack<N>(top_of_column);
       const auto fetch = [&](std::size_t row) {
         return make_pack<N>([&](int k) { return in.get(tops[k] + row * pitch); });
       };
-      fold_columns<lesser(Items / N, 3)>(states, reducer, fetch, valid, rank * range, end, step);
+      fold_columns<singles, lesser(rest, singles)>(states, reducer, fetch, valid, rank * range, end,
+                                                   step);
     }
   }
 
+  merge_layers(states, reducer, plan, layer);
 #pragma unroll
   for (int k = 0; k < N; ++k) {
-    const auto state = merge_layers(states[k], reducer, plan, layer);
     if (layer > 0 || k >= valid) continue;
     const std::size_t result = first + k * spread;
     if (plan.parts > 1) {
-      partial[part * plan.results + result] = state;
+      partial[part * plan.results + result] = states[k];
     } else {
-      out.set(result, reducer.finish(state, plan.length));
+      out.set(result, reducer.finish(states[k], plan.length));
     }
   }
 }
@@ -157,10 +208,11 @@ void reduce_columns(const char* operation, const In& in, const Out& out, const R
                     std::size_t results, std::size_t length, std::size_t inner,
                     const executor& where) {
   using state = typename Reducer::state;
-  const auto grid = [](const column_plan& plan) {
+  const auto grid = [](const column_plan& plan, int together, bool early) {
     return geometry{.blocks = std::size_t{plan.strips} * plan.parts,
                     .threads = Threads,
-                    .shared_bytes = plan.layers > 1 ? Threads * sizeof(state) : 0};
+                    .shared_bytes = plan.layers > 1 ? Threads * together * sizeof(state) : 0,
+                    .early = early};
   };
   const device_facts& device = facts(operation);
 
@@ -171,17 +223,21 @@ void reduce_columns(const char* operation, const In& in, const Out& out, const R
   column_plan plan =
       plan_columns(results, length, inner, {Threads, items}, n, shortest_part, device);
   plan.packed = inner % n == 0 && packs_align(describe("input", in), n);
+  if (const std::size_t share = plan.across * n * length * In::bytes; inner == 1 && share > 0) {
+    plan.ahead = static_cast<unsigned>(device.l2_bytes / 16 / share);
+  }
   const std::size_t states = plan.parts > 1 ? plan.parts * results : 0;
   const scratch partial(operation, states * sizeof(state), where);
   launch<reduce_columns_kernel<Threads, items, n, In, Out, Reducer>>(
-      operation, grid(plan), where, in, out, reducer, plan, partial.as<state>());
+      operation, grid(plan, merged_together<state, n>, starts_early(results * length)), where, in,
+      out, reducer, plan, partial.as<state>());
   if (plan.parts == 1) return;
 
   using merger = merging_reducer<Reducer>;
   const column_plan last =
       plan_columns(results, plan.parts, results, {Threads, 2}, 1, SIZE_MAX, device);
   launch<reduce_columns_kernel<Threads, 2, 1, array_view<state>, Out, merger>>(
-      operation, grid(last), where, array_view(partial.as<state>(), states), out,
+      operation, grid(last, 1, true), where, array_view(partial.as<state>(), states), out,
       merger{reducer, length}, last, static_cast<state*>(nullptr));
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <bit>
+#include <lanework/block/early.cuh>
 #include <lanework/block/reduce.cuh>
 #include <lanework/block/signal.cuh>
 #include <lanework/core.cuh>
@@ -94,9 +95,10 @@ LANEWORK_DEVICE auto fold_interleaved(const In& in, const Reducer& reducer, cons
   auto state = reducer.identity();
   const std::size_t rank = me.part * me.lanes + me.lane;
   const std::size_t team = me.parts * me.lanes;
+  // Single items go to the last threads, which have the fewest packs.
   const auto absorb_items = [&](std::size_t begin, std::size_t end) {
 #pragma unroll 1
-    for (std::size_t i = begin + rank; i < end; i += team) {
+    for (std::size_t i = begin + (team - 1 - rank); i < end; i += team) {
       state = absorb_packs<1, 1>(in, reducer, state, me.origin, i, 1);
     }
   };
@@ -190,6 +192,7 @@ void reduce_rows_kernel(In in, Out out, Reducer reducer, row_plan plan,
   const std::size_t row =
       shares_block ? (std::size_t{blockIdx.x} * blockDim.x + threadIdx.x) >> (__ffs(plan.lanes) - 1)
                    : group;
+  take_turn();
   const std::size_t length = in.limit(plan.length);
   const row_share me{.origin = row * length,
                      .length = OneRow || row < plan.rows ? length : 0,
@@ -232,8 +235,10 @@ void reduce_rows(const char* operation, const In& in, const Out& out, const Redu
   plan.first_pack = first_pack(describe("input", in), n);
   const std::size_t slots = plan.parts == 1 ? 0 : rows * plan.parts;
   const scratch signals(operation, slots * sizeof(slot), where, scratch::contents::signals);
-  launch<kernel>(operation, {.blocks = plan.blocks(), .threads = plan.threads}, where, in, out,
-                 reducer, plan, signals.as<slot>());
+  launch<kernel>(
+      operation,
+      {.blocks = plan.blocks(), .threads = plan.threads, .early = starts_early(rows * length)},
+      where, in, out, reducer, plan, signals.as<slot>());
 }
 
 }  // namespace LANEWORK_BUILD

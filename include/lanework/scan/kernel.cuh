@@ -2,6 +2,7 @@
 // scans the tile and writes it out.
 #pragma once
 
+#include <lanework/block/early.cuh>
 #include <lanework/block/look_back.cuh>
 #include <lanework/block/scan.cuh>
 #include <lanework/core.cuh>
@@ -14,6 +15,7 @@ namespace lanework::detail::inline LANEWORK_BUILD {
 template <int Threads, class Tile, class Chain, class In, class Out, class Job>
 LANEWORK_KERNEL(Threads, sizeof(typename Job::value_type) <= 16 && Threads <= 256 ? 3 : 1)
 void scan_kernel(In in, Out out, Job job, scan_extent extent, scan_plan plan, Chain chain) {
+  take_turn();
   const std::size_t size = in.limit(extent.capacity);
   const int items = Tile::items(plan);
   const int in_tile =
@@ -69,9 +71,13 @@ void run_scan(const char* operation, const In& in, const Out& out, const Job& jo
   const auto start = [&]<class Tile, class Chain>(scan_variant<Tile, Chain>, const scan_plan& plan,
                                                   std::size_t shared_bytes) {
     const scratch memory(operation, Chain::bytes(plan.tiles), where, scratch::contents::signals);
-    launch<scan_kernel<threads, Tile, Chain, In, Out, Job>>(
-        operation, {.blocks = plan.tiles, .threads = threads, .shared_bytes = shared_bytes}, where,
-        in, out, job, extent, plan, Chain(memory, plan.tiles));
+    launch<scan_kernel<threads, Tile, Chain, In, Out, Job>>(operation,
+                                                            {.blocks = plan.tiles,
+                                                             .threads = threads,
+                                                             .shared_bytes = shared_bytes,
+                                                             .early = starts_early(size)},
+                                                            where, in, out, job, extent, plan,
+                                                            Chain(memory, plan.tiles));
   };
 
   if constexpr (Asked == tiling{} && In::rank <= 1 && !Job::segmented && sizeof(total) <= 8) {

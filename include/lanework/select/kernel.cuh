@@ -5,6 +5,7 @@
 // output may be the input.
 #pragma once
 
+#include <lanework/block/early.cuh>
 #include <lanework/block/look_back.cuh>
 #include <lanework/select/run_scan.cuh>
 #include <lanework/select/tiles.cuh>
@@ -33,6 +34,7 @@ void select_kernel(tiled_input<In> in, Sieve sieve, Out out, Rest rest, Count* c
                    look_back<std::size_t> chain) {
   using T = value_t<Out>;
   constexpr bool has_rest = !std::is_same_v<Rest, no_rest>;
+  take_turn();
   const auto share = in.template share<Threads>();
   const run& items = share.items;
   const unsigned tiles = share.tiles;
@@ -93,11 +95,12 @@ void run_select(const char* operation, const In& in, std::size_t size, const Sie
   static_assert(staged <= 1024, "lanework: items may have up to 1024 bytes");
   constexpr tiling tile = or_default<Asked>(tuned_list_tile(staged));
   constexpr int n = pack_size(std::max(In::widest, staged));
-  const list_plan plan =
-      plan_lists(size, tile, n * rows_in_flight<n, In>, staged, In::bytes, 256, facts(operation));
+  const list_plan plan = plan_lists(size, tile, n, n * rows_in_flight<n, In>, staged, In::bytes,
+                                    256, facts(operation));
   const geometry grid{.blocks = plan.tiles,
                       .threads = tile.threads,
-                      .shared_bytes = staged * tile.threads * plan.items};
+                      .shared_bytes = staged * tile.threads * plan.items,
+                      .early = starts_early(size)};
   const scratch memory(operation, look_back<std::size_t>::bytes(plan.tiles), where,
                        scratch::contents::signals);
   launch<select_kernel<tile.threads, n, In, Sieve, Out, Rest, Count>>(

@@ -44,6 +44,7 @@ void runs_kernel(tiled_input<In> in, run_heads<Equal> sieve, Op op, Keys keys_ou
                  Totals totals_out, Count* count, look_back<run_count<T>> chain) {
   using cuda::std::get;
   using Key = value_t<Keys>;
+  take_turn();
   const auto share = in.template share<Threads>();
   if (share.warps == 0) {
     if (blockIdx.x == 0 && threadIdx.x == 0) *count = 0;
@@ -144,11 +145,12 @@ void reduce_runs(const char* operation, const run_roles& roles, Keys&& keys, Val
   constexpr tiling tile = or_default<Asked>(tuned_list_tile(staged));
   constexpr int n = pack_size(std::max(In::widest, sizeof(T)));
   constexpr std::size_t fixed_shared = (tile.threads / warp_size + 8) * sizeof(total);
-  const list_plan plan = plan_lists(in.size, tile, n * rows_in_flight<n, In>, staged, In::bytes,
+  const list_plan plan = plan_lists(in.size, tile, n, n * rows_in_flight<n, In>, staged, In::bytes,
                                     fixed_shared, facts(operation));
   const geometry grid{.blocks = plan.tiles,
                       .threads = tile.threads,
-                      .shared_bytes = staged * tile.threads * plan.items};
+                      .shared_bytes = staged * tile.threads * plan.items,
+                      .early = starts_early(in.size)};
   const scratch memory(operation, look_back<total>::bytes(plan.tiles), where,
                        scratch::contents::signals);
   launch<runs_kernel<tile.threads, n, T, In, Equal, Op, decltype(key_list), decltype(total_list),

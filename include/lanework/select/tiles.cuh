@@ -19,7 +19,7 @@ constexpr tiling tuned_list_tile(std::size_t staged_bytes) {
 /// `tile.items` of 0 picks the size: as large as three blocks per multiprocessor allow, since each
 /// spends half its life looking back, and in whole batches where there is room for one. Items take
 /// `staged_bytes` in shared memory, beside `fixed_shared` per block, and `input_bytes` in DRAM.
-constexpr list_plan plan_lists(std::size_t size, tiling tile, std::size_t batch,
+constexpr list_plan plan_lists(std::size_t size, tiling tile, std::size_t pack, std::size_t batch,
                                std::size_t staged_bytes, std::size_t input_bytes,
                                std::size_t fixed_shared, const device_facts& device) {
   const std::size_t threads = tile.threads;
@@ -29,7 +29,12 @@ constexpr list_plan plan_lists(std::size_t size, tiling tile, std::size_t batch,
         lesser(greater<std::size_t>(3, 768 / threads), device.threads_per_multiprocessor / threads);
     const std::size_t room = device.shared_per_multiprocessor / blocks;
     const std::size_t most = (room - lesser(room, fixed_shared + 1024)) / (threads * staged_bytes);
-    const std::size_t spread = round_up(ceil_div(size, threads * device.multiprocessors), batch);
+    // A small input is spread over the multiprocessors, unless one block soon does it alone.
+    const std::size_t alone = round_up(ceil_div(size, threads), pack);
+    const std::size_t share = greater<std::size_t>(ceil_div(alone, device.multiprocessors), 8);
+    const std::size_t spread = alone <= greater<std::size_t>(2 * pack, 16)
+                                   ? alone
+                                   : round_up(share, share > batch ? batch : pack);
     items = greater<std::size_t>(lesser(spread, most), 1);
     if (items > batch) items -= items % batch;
   }
