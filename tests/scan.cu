@@ -203,6 +203,31 @@ TEST_CASE("scans along any axis of any layout, or over all of it") {
   });
 }
 
+TEST_CASE("columns of any width scan in place, whole or in parts") {
+  test::trials(40, [](test::trial& t) {
+    const std::size_t most = test::small_run() ? 20'000 : 600'000;
+    const std::size_t columns = 1 + t.rng().extent(most / 30);
+    const std::size_t rows = most / columns - t.rng().below(most / columns / 2);
+    const bool reverse = t.size() % 2 == 1;
+    CAPTURE(rows, columns);
+    const auto x = t.input_output<test::affine>(rows * columns);
+    t.run(
+        [&](cudaStream_t stream) {
+          const auto matrix = lw::matrix(x.span(), rows, columns);
+          lw::inclusive_scan(matrix, matrix, test::compose{}, {.axis = 0, .reverse = reverse},
+                             stream);
+        },
+        [&] {
+          std::vector wanted(x.before().begin(), x.before().end());
+          for (std::size_t i = columns; i < wanted.size(); ++i) {
+            const std::size_t at = reverse ? wanted.size() - 1 - i : i;
+            wanted[at] = test::compose{}(wanted[reverse ? at + columns : at - columns], wanted[at]);
+          }
+          test::require_equal(x.host(), wanted);
+        });
+  });
+}
+
 TEST_CASE("the accumulator is not the narrow input's or the initial value's") {
   test::require_gpu();
   const lw::buffer bytes(std::vector<std::uint8_t>(300, 1));

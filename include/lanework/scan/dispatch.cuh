@@ -1,8 +1,9 @@
-// Checks a scan's arguments, and turns its axis into segments of one long run.
+// Checks a scan's arguments, and turns its axis into columns, or segments of one long run.
 #pragma once
 
 #include <algorithm>
 #include <lanework/core.cuh>
+#include <lanework/scan/columns.cuh>
 #include <lanework/scan/kernel.cuh>
 #include <lanework/scan/options.cuh>
 
@@ -26,6 +27,15 @@ inline walk scan_walk(const shape& extents, const operands& arrays, std::optiona
   auto* const scanned = std::find(path.order.data(), end, *axis);
   std::rotate(scanned, scanned + 1, end);
   return path;
+}
+
+/// The items between one of a line and the next, in a walk.
+inline std::size_t inner_size(const walk& path, int axis) {
+  std::size_t inner = 1;
+  for (int step = path.extents.rank - 1; path.order[step] != axis; --step) {
+    inner *= path.extents.extent[path.order[step]];
+  }
+  return inner;
 }
 
 inline namespace LANEWORK_BUILD {
@@ -64,11 +74,31 @@ void scan(const char* operation, const In& input, const Out& output, const scala
   if (size == 0 && !options.total) return;
 
   using T = accumulator_t<value_t<Out>, value_t<In>, Init>;
-  const auto run_with = [&]<class Heads>(const Heads& heads) {
+  const auto job_with = [&]<class Heads>(const Heads& heads) {
     using job = scan_job<T, staged_t<T, In, Out>, Kind, Op, Heads, Init, value_t<Out>>;
-    run_scan<Asked>(operation, in, out, job{op, heads, init, options.start, options.total}, size,
-                    options.reverse, where);
+    return job{op, heads, init, options.start, options.total};
   };
+  const auto run_with = [&](const auto& heads) {
+    run_scan<Asked>(operation, in, out, job_with(heads), size, options.reverse, where);
+  };
+  if constexpr (In::rank > 1 && Out::rank > 1 && sizeof(T) <= 16) {
+    constexpr bool flat = In::flattens && Out::flattens;
+    const walk stored =
+        flat ? walk{.extents = extents} : walk::along_memory(extents, outputs + inputs);
+    if (const std::size_t inner = axis ? inner_size(stored, *axis) : 1; inner >= 4) {
+      const auto as_stored = [&]<class View>(const View& view) {
+        if constexpr (flat) {
+          return view.flat();
+        } else {
+          return view.template arranged<View::rank>(stored);
+        }
+      };
+      const std::size_t length = extents.extent[*axis];
+      return scan_columns<Asked, Kind>(operation, as_stored(input), as_stored(output),
+                                       job_with(one_segment{}), size / length, length, inner,
+                                       options.reverse, where);
+    }
+  }
   if constexpr (In::rank > 1) {
     if (axis) return run_with(equal_segments{divisor(extents.extent[*axis])});
   }
