@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 #include <support/layout.cuh>
+#include <support/narrow_gpu.cuh>
 #include <support/ordeal.cuh>
 
 namespace {
@@ -104,20 +105,6 @@ std::vector<unsigned> histogram_of(const std::vector<T>& samples, std::size_t bi
   lw::histogram(x, counts, options);
   return counts.to_host();
 }
-
-/// Pretends that the GPU has two multiprocessors, so that small inputs take the paths of large
-/// ones.
-class narrow_gpu {
- public:
-  narrow_gpu() { device_.multiprocessors = 2; }
-  ~narrow_gpu() { device_.multiprocessors = real_; }
-  narrow_gpu(const narrow_gpu&) = delete;
-  narrow_gpu& operator=(const narrow_gpu&) = delete;
-
- private:
-  lw::device_facts& device_ = lw::detail::facts("test");
-  int real_ = device_.multiprocessors;
-};
 
 struct masked {
   unsigned mask;
@@ -263,7 +250,7 @@ TEMPLATE_TEST_CASE("even bins", "", float, std::int8_t) {
 
 TEST_CASE("many samples for each block, so that they are partitioned or wrap 16-bit counters") {
   test::require_gpu();
-  const narrow_gpu narrow;
+  const test::narrow_gpu narrow;
   test::trials(12, [](test::trial& t) {
     constexpr std::size_t choices[] = {140'001, 65'536, 25'001, 262'144, 600'000};
     const auto wanted = axis::draw<float>(choices[t.size() % 5], t.rng());
@@ -357,6 +344,29 @@ TEST_CASE("given edges, with integer weights and a count on the device") {
             });
       },
       200'000);
+}
+
+TEST_CASE("many samples between given edges, which are even, crowded, repeated or infinite") {
+  test::require_gpu();
+  const test::narrow_gpu narrow;
+  test::trials(24, [](test::trial& t) {
+    const double power = 1 + 0.4 * static_cast<double>(t.size() % 4);
+    const std::size_t bins = 4 + t.rng().extent(1100);
+    axis wanted{0, 1, test::tabulate(bins + 1, [&](std::size_t k) {
+                  return std::pow(static_cast<double>(k) / static_cast<double>(bins), power);
+                })};
+    if (t.size() % 3 == 1) wanted.edges[bins / 2] = wanted.edges[bins / 2 + 1];
+    if (t.size() % 5 >= 3) wanted.edges.front() = -infinity;
+    if (t.size() % 5 == 4) wanted.edges.back() = infinity;
+    const auto edges = t.input<double>(bins + 1, [&](auto items, test::random&) {
+      std::ranges::copy(wanted.edges, items.begin());
+    });
+    const auto x = t.input<float>(70'000, wanted.samples());
+    const auto counts = t.output<unsigned>(bins);
+    t.run(
+        [&](cudaStream_t stream) { lw::histogram(x.span(), edges.span(), counts.span(), stream); },
+        [&] { test::require_equal(counts.host(), wanted.count<unsigned>(x.host())); });
+  });
 }
 
 TEST_CASE("edges in no order count each sample once at most") {

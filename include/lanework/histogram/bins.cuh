@@ -2,9 +2,8 @@
 // the sample is dropped.
 #pragma once
 
-#include <bit>
 #include <cmath>
-#include <cuda/std/utility>
+#include <cuda/std/bit>
 #include <lanework/block/warp.cuh>
 #include <lanework/core.cuh>
 
@@ -128,90 +127,6 @@ class even_bins {
   float origin_ = 0, scale_ = 0;
   float reach_ = 0;  // from zero to the farthest edge, in bins, and past __half's subnormals
   float error_ = INFINITY;
-};
-
-/// a <= b: exactly for two integers, and otherwise in the type that NumPy promotes them to.
-template <class A, class B>
-LANEWORK_HOST_DEVICE bool at_most(A a, B b) {
-  if constexpr (std::is_integral_v<A> && std::is_integral_v<B>) {
-    return cuda::std::cmp_less_equal(+a, +b);
-  } else {
-    constexpr bool floats =
-        (sizeof(A) < 4 || std::is_same_v<A, float>) && (sizeof(B) < 4 || std::is_same_v<B, float>);
-    using real = std::conditional_t<floats, float, double>;
-    return convert<real>(a) <= convert<real>(b);
-  }
-}
-
-/// Bins between `count + 1` edges in device memory, found by bisection. It runs as if there were a
-/// power of two of bins, with the last edge repeated.
-template <class Edge>
-class edge_bins {
-  static constexpr int most_tree_levels = 10;
-
- public:
-  static constexpr std::size_t staged_bytes = sizeof(Edge) << most_tree_levels;
-
-  unsigned count = 0;
-
-  edge_bins() = default;
-  edge_bins(const Edge* edges, unsigned bins)
-      : count(bins), edges_(edges), levels_(static_cast<int>(std::bit_width(bins - 1))) {}
-
-  void describe(operands& list) const {
-    list.push_back(table(edges_, std::size_t{count} + 1, "edges"));
-  }
-
-  /// Copies the edges of the first steps to shared memory, level by level. In sorted order those of
-  /// one step are a power of two apart, and would share a bank. A barrier must follow.
-  LANEWORK_DEVICE void stage() {
-    __shared__ shared_items<Edge, 1 << most_tree_levels> tree;
-    tree_ = &tree[0];
-    tree_levels_ = lesser(levels_, most_tree_levels);
-    for (unsigned node = 1 + threadIdx.x; node < 1U << tree_levels_; node += blockDim.x) {
-      const int level = 31 - __clz(static_cast<int>(node));
-      tree[node] = edge((2 * (node - (1U << level)) + 1) << (levels_ - 1 - level));
-    }
-  }
-
-  /// All samples go in step, so that their loads overlap.
-  template <class Sample, int N>
-  LANEWORK_HOST_DEVICE pack<unsigned, N> operator()(const pack<Sample, N>& samples) const {
-    static_assert(real_number<Sample>, "lanework: a histogram's samples must be real numbers");
-    pack<unsigned, N> bins;
-    const auto update = [&](const auto& f) {
-      LANEWORK_UNROLL
-      for (int k = 0; k < N; ++k) bins[k] = f(bins[k], samples[k]);
-    };
-
-    for (unsigned& node : bins.item) node = 1;
-    for (int level = 0; level < tree_levels_; ++level) {
-      update([&](unsigned node, Sample x) { return 2 * node + (at_most(tree_[node], x) ? 1 : 0); });
-    }
-    const int levels_left = levels_ - tree_levels_;
-    update([&](unsigned node, Sample) { return (node - (1U << tree_levels_)) << levels_left; });
-    for (unsigned half = (1U << levels_left) / 2; half > 0; half /= 2) {
-      update(
-          [&](unsigned bin, Sample x) { return at_most(edge(bin + half), x) ? bin + half : bin; });
-    }
-
-    const Edge lower = edge(0);
-    const Edge upper = edge(count);
-    update([&](unsigned bin, Sample x) {
-      return at_most(lower, x) && at_most(x, upper) ? lesser(bin, count - 1) : dropped;
-    });
-    return bins;
-  }
-
- private:
-  [[nodiscard]] LANEWORK_HOST_DEVICE Edge edge(unsigned k) const {
-    return edges_[lesser(k, count)];
-  }
-
-  const Edge* edges_ = nullptr;
-  const Edge* tree_ = nullptr;  // node n has the children 2n and 2n + 1
-  int levels_ = 0;
-  int tree_levels_ = 0;
 };
 
 /// Each integer is its own bin.

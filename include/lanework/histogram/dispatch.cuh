@@ -2,6 +2,7 @@
 #pragma once
 
 #include <charconv>
+#include <lanework/histogram/edges.cuh>
 #include <lanework/histogram/kernel.cuh>
 #include <lanework/histogram/options.cuh>
 #include <lanework/histogram/partition.cuh>

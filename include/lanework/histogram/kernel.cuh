@@ -1,6 +1,7 @@
 // The kernel that reads samples, bins them, and counts them in one of the kinds of counters.
 #pragma once
 
+#include <lanework/block/early.cuh>
 #include <lanework/core.cuh>
 #include <lanework/histogram/bins.cuh>
 #include <lanework/histogram/counters.cuh>
@@ -65,6 +66,7 @@ LANEWORK_KERNEL(Style::tile.threads, lesser(1024 / Style::tile.threads, 16))
 void count_kernel(In in, Binner binner, Counters counters, row_groups groups,
                   std::size_t first_pack) {
   constexpr int threads = Style::tile.threads;
+  take_turn();
 
   // This block's team counts a group of whole rows.
   const std::size_t first_row = Style::batched ? blockIdx.x / groups.team * groups.rows_each : 0;
@@ -73,7 +75,7 @@ void count_kernel(In in, Binner binner, Counters counters, row_groups groups,
   const std::size_t last = in.limit(first + rows * groups.row_length.value());
   const key_window keys{.first = first_row * binner.count, .size = rows * binner.count};
   counters.clear(keys);
-  if constexpr (requires { binner.stage(); }) binner.stage();
+  if constexpr (requires { Binner::staged_bytes; }) binner.stage(groups.share);
   __syncthreads();
 
   const auto count = [&]<class Item, int M>(std::size_t position, const pack<Item, M>& items) {
@@ -109,8 +111,10 @@ template <class Style, class In, class Binner, class Counters>
 void launch_count(const char* operation, const In& in, const Binner& binner,
                   const Counters& counters, const counting_plan& plan, const executor& where) {
   constexpr int n = pack_size(In::widest, Style::tile.items);
-  launch<count_kernel<Style, n, In, Binner, Counters>>(operation, plan.grid, where, in, binner,
-                                                       counters, plan.groups,
+  geometry grid = plan.grid;
+  grid.early = starts_early(plan.groups.rows * plan.groups.row_length.value());
+  launch<count_kernel<Style, n, In, Binner, Counters>>(operation, grid, where, in, binner, counters,
+                                                       plan.groups,
                                                        first_pack(describe("samples", in), n));
 }
 

@@ -21,6 +21,7 @@ struct row_groups {
   divisor row_length;
   std::size_t rows_each;  ///< in a group
   unsigned team;          ///< blocks that share a group
+  std::size_t share;      ///< samples for each of them
 };
 
 struct counting_plan {
@@ -79,7 +80,8 @@ inline counting_plan plan_private(const histogram_size& size, std::size_t cell_b
   return {.grid = {.blocks = groups * team,
                    .threads = tile.threads,
                    .shared_bytes = cells * copies * cell_bytes + spare_bytes},
-          .groups = {size.rows, divisor(size.row_length), rows_each, static_cast<unsigned>(team)},
+          .groups = {size.rows, divisor(size.row_length), rows_each, static_cast<unsigned>(team),
+                     items / team},
           .copies = copies};
 }
 
@@ -96,7 +98,8 @@ inline counting_plan plan_global(const histogram_size& size, std::size_t shared_
   return {.grid = {.blocks = ceil_div(size.rows, rows_each) * team,
                    .threads = tile.threads,
                    .shared_bytes = shared_bytes},
-          .groups = {size.rows, divisor(size.row_length), rows_each, static_cast<unsigned>(team)},
+          .groups = {size.rows, divisor(size.row_length), rows_each, static_cast<unsigned>(team),
+                     share},
           .copies = 0};
 }
 

@@ -2,6 +2,7 @@
 // row-major order.
 #pragma once
 
+#include <lanework/arch/dependent_launch.cuh>
 #include <lanework/core.cuh>
 #include <lanework/elementwise/sinks.cuh>
 #include <lanework/histogram/bins.cuh>
@@ -49,6 +50,8 @@ inline constexpr int totals_threads = 512;
 template <class Totals>
 LANEWORK_KERNEL(totals_threads)
 void clear_totals_kernel(Totals out, std::size_t size) {
+  admit_next_kernel();  // which may as well wait beside this one
+  wait_for_previous_kernel();
   const std::size_t step = std::size_t{gridDim.x} * totals_threads;
   for (std::size_t key = blockIdx.x * totals_threads + threadIdx.x; key < size; key += step) {
     out[key] = 0;
@@ -58,7 +61,8 @@ void clear_totals_kernel(Totals out, std::size_t size) {
 template <class Totals>
 void clear_totals(const char* operation, const Totals& out, std::size_t size,
                   const executor& where) {
-  const geometry grid{.blocks = ceil_div(size, 4 * totals_threads), .threads = totals_threads};
+  const geometry grid{
+      .blocks = ceil_div(size, 4 * totals_threads), .threads = totals_threads, .early = true};
   launch<clear_totals_kernel<Totals>>(operation, grid, where, out, size);
 }
 
