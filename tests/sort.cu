@@ -1,7 +1,8 @@
-// Sorts, and the lists, which share their costly instantiations of CUB's radix sort.
+// Sorts, and the lists, which share their instantiations of the radix sort.
 #include <catch2/catch_template_test_macros.hpp>
 #include <lanework/lists.cuh>
 #include <lanework/sort.cuh>
+#include <support/narrow_gpu.cuh>
 #include <support/ordeal.cuh>
 #include <support/ordering.cuh>
 
@@ -10,7 +11,7 @@ namespace {
 using cuda::std::span;
 using order = std::vector<std::size_t>;
 
-/// CUB's sort of many tiles is slow under a sanitizer.
+/// A sort of many tiles is slow under a sanitizer.
 std::size_t up_to(std::size_t size) { return test::small_run() ? 5000 : size; }
 
 template <class T>
@@ -99,6 +100,46 @@ TEMPLATE_TEST_CASE("sorted keys keep their bits and their order", "", std::int8_
             });
       },
       up_to(150'000));
+}
+
+TEMPLATE_TEST_CASE("long tiles, in many groups, with and without values", "", std::int8_t, float,
+                   double) {
+  test::require_gpu();
+  const test::narrow_gpu narrow;
+  test::trials(test::small_run() ? 1 : 8, [](test::trial& t) {
+    const std::size_t size = t.size() == 7 ? 700'000 : 20'000 + 20'011 * t.size();
+    const lw::sort_options options{.descending = t.size() % 2 == 1};
+    const auto keys = t.input<TestType>(size, test::awkward_keys{});
+    const auto values = t.input<int>(size);
+    const auto alone = t.output<TestType>(size);
+    const auto sorted = t.output<TestType>(size);
+    const auto sorted_values = t.output<int>(size);
+    t.run(
+        [&](cudaStream_t stream) {
+          lw::sort(keys.span(), alone.span(), options, stream);
+          lw::sort_by_key(keys.span(), values.span(), sorted.span(), sorted_values.span(), options,
+                          stream);
+        },
+        [&] {
+          const order wanted = test::stable_order(keys.host(), options.descending, 0, size);
+          require_gathered(alone, keys, wanted);
+          require_gathered(sorted, keys, wanted);
+          require_gathered(sorted_values, values, wanted);
+        });
+  });
+}
+
+TEST_CASE("a sort of bytes reaches item 2^32") {
+  const std::size_t n = (std::size_t{1} << 32) + 3;
+  test::require_large_gpu(4 * n);
+  lw::buffer<std::int8_t> sorted(n);
+  lw::sort(lw::map(lw::iota(n), third{}), sorted);
+  const std::size_t zeros = n / 3 + 1;
+  for (const std::size_t i : {0UL, zeros - 1, zeros, zeros + n / 3 - 1, zeros + n / 3, n - 1}) {
+    std::int8_t key = -1;
+    test::cuda(cudaMemcpy(&key, sorted.data() + i, 1, cudaMemcpyDefault));
+    REQUIRE(key == (i < zeros ? 0 : i < zeros + n / 3 ? 1 : 2));
+  }
 }
 
 TEST_CASE("values of any size follow their keys") {

@@ -27,6 +27,21 @@ LANEWORK_DEVICE void store_relaxed(std::uint64_t* address, std::uint64_t word) {
                : "memory");
 }
 
+LANEWORK_DEVICE unsigned load_relaxed(const unsigned* address) {
+  unsigned word = 0;
+  asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];"
+               : "=r"(word)
+               : "l"(__cvta_generic_to_global(address))
+               : "memory");
+  return word;
+}
+
+LANEWORK_DEVICE void store_relaxed(unsigned* address, unsigned word) {
+  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(__cvta_generic_to_global(address)),
+               "r"(word)
+               : "memory");
+}
+
 /// Adds 1 and returns the old value. Unlike after atomicAdd, which the compiler merges across the
 /// warp, the thread runs on until it uses the result.
 LANEWORK_DEVICE unsigned fetch_and_increment(unsigned* address) {

@@ -47,16 +47,16 @@ void group_by_key(const Keys& keys, const Values& values, const lists_view<Start
   check_index_type<Start>(operation, "starts", size);
 
   const auto lists = static_cast<unsigned>(output.starts.size - 1);
-  radix_sorter<unsigned, true> sorter(operation, size, where);
+  const scratch sorted(operation, size * sizeof(unsigned), where);
   if (size > 0) {
-    transform_arranged<Tile>(operation, arrange(keys, extents), sorter.codes(), clamp_key{lists},
-                             size, where);
-    sort_with_values<Tile>(operation, sorter, static_cast<int>(std::bit_width(lists | 1)),
-                           arrange(values, extents), output.items, where);
+    sort_whole<Tile>(
+        operation, key_order<unsigned>(false), static_cast<int>(std::bit_width(lists | 1)), size,
+        lanework::map(arrange(keys, extents), clamp_key{lists}), arrange(values, extents),
+        array_view(sorted.as<unsigned>(), size), output.items, where);
   }
   transform_arranged<tiling{.threads = 256, .items = 1}>(
       operation, iota(output.starts.size), output.starts,
-      count_lesser_keys{sorter.codes().data, size}, output.starts.size, where);
+      count_lesser_keys{sorted.as<unsigned>(), size}, output.starts.size, where);
 }
 
 }  // namespace LANEWORK_BUILD

@@ -111,7 +111,8 @@ void sort(const char* operation, const Keys& keys, const Values& values, const O
       }
       if (rows.count > 1) return sort_by(even_segments{divisor(rows.length), rows.count - 1});
     }
-    sort_whole<Tile>(operation, encode, size, in_keys, in_values, out_keys, out_values, where);
+    sort_whole<Tile>(operation, encode, key_order<T>::bits, size, in_keys, in_values, out_keys,
+                     out_values, where);
   }
 }
 

@@ -26,6 +26,7 @@ class key_order {
  public:
   using item = T;
   using code = std::conditional_t<sizeof(T) <= 4, unsigned, unsigned long long>;
+  using word = std::conditional_t<sizeof(T) == 8, code, word_t<sizeof(T)>>;  ///< as wide as a T
   static constexpr int bits = 8 * sizeof(T);
   static constexpr code last = ~code{0} >> (8 * sizeof(code) - bits);
   static constexpr bool is_lossy = !std::is_integral_v<T>;
@@ -52,18 +53,26 @@ class key_order {
     } else if constexpr (std::is_signed_v<T>) {
       raw ^= sign;
     }
-    T x;
-    memcpy(static_cast<void*>(&x), &raw, sizeof(T));
-    return x;
+    return from_bits(raw);
+  }
+
+  /// Whether x is -0 or NaN, whose bits its code may not give back.
+  LANEWORK_HOST_DEVICE static bool forgets(const T& x) {
+    return is_lossy && (bits_of(x) == sign || (bits_of(x) & (sign - 1)) > infinity);
   }
 
   [[nodiscard]] LANEWORK_HOST_DEVICE code zero() const { return sign ^ flip_; }
   [[nodiscard]] LANEWORK_HOST_DEVICE code nan() const { return last ^ flip_; }
 
   LANEWORK_HOST_DEVICE static code bits_of(const T& x) {
-    std::conditional_t<sizeof(T) == 8, code, word_t<sizeof(T)>> raw = 0;
+    word raw = 0;
     memcpy(&raw, static_cast<const void*>(&x), sizeof(T));
     return raw;
+  }
+  LANEWORK_HOST_DEVICE static T from_bits(code raw) {
+    T x;
+    memcpy(static_cast<void*>(&x), &raw, sizeof(T));
+    return x;
   }
 
  private:

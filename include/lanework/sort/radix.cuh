@@ -1,10 +1,11 @@
-// The one way into CUB's radix sort. It sees only codes and 32-bit payloads, so that all key and
-// value types share four instantiations of it.
+// A stable radix sort of numbers, each with an optional 32-bit payload: its plan, its scratch and
+// its launches.
 #pragma once
 
-#include <cub/device/device_radix_sort.cuh>
+#include <bit>
 #include <lanework/core.cuh>
-#include <lanework/elementwise/kernel.cuh>
+#include <lanework/sort/passes.cuh>
+#include <utility>
 
 namespace lanework::detail {
 
@@ -21,19 +22,6 @@ struct own_positions : shapeless_view<own_positions> {
   void describe(operands& /*list*/) const {}
 };
 
-/// A number's bits as a payload.
-template <class T>
-struct to_payload {
-  LANEWORK_DEVICE unsigned operator()(const auto& value) const {
-    return words<T>::of(convert<T>(value)).word[0];
-  }
-};
-
-template <class T>
-struct from_payload {
-  LANEWORK_DEVICE T operator()(unsigned bits) const { return words<T>{{bits}}.value(); }
-};
-
 template <class View>
 struct item_at {
   View items;
@@ -41,9 +29,124 @@ struct item_at {
   LANEWORK_DEVICE auto operator()(unsigned position) const { return items.get(position); }
 };
 
+/// An array's way through the passes, which write to `turns[0]` and `turns[1]` in turn. The source
+/// may be the second.
+template <class T>
+struct radix_route {
+  const T* source = nullptr;
+  T* turns[2] = {};
+
+  [[nodiscard]] const T* read_by(int pass) const {
+    return pass == 0 ? source : turns[1 - pass % 2];
+  }
+};
+
 inline namespace LANEWORK_BUILD {
 
-/// Scratch arrays of codes and, optionally, payloads, which can be sorted.
+/// Sorts `size` keys whose codes are below 2^bits.
+template <class T, bool HasPayloads>
+class radix_passes {
+ public:
+  /// The caller gets `spare_bytes` of zeros, which saves it a step of its own to clear them.
+  radix_passes(const char* operation, std::size_t size, int bits, std::size_t spare_bytes,
+               const executor& where)
+      : count(static_cast<int>(ceil_div(bits, digit_bits))),
+        operation_(operation),
+        size_(size),
+        where_(where),
+        long_tiles_(takes_long_tiles(size, facts(operation))),
+        tiles_(ceil_div(size, radix_threads * (long_tiles_ ? long_items : short_items))),
+        own_bytes_(tiles_ > 1 ? count_bytes + digit_chain::bytes(tiles_) : 0),
+        memory_(operation, own_bytes_ + spare_bytes, where) {
+    if (own_bytes_ + spare_bytes == 0) return;
+    check(cudaMemsetAsync(memory_.as<void>(), 0, own_bytes_ + spare_bytes, where.stream()),
+          operation, "clearing scratch");
+  }
+
+  const int count;
+
+  [[nodiscard]] void* spare() const { return memory_.as<std::byte>() + own_bytes_; }
+
+  void run(key_order<T> order, const radix_route<T>& keys, const radix_route<unsigned>& payloads,
+           bool* lossy = nullptr) const {
+    using word = typename key_order<T>::word;
+    if (tiles_ > 1) count_digits(order, keys.source);
+    for (int number = 0; number < count; ++number) {
+      const radix_pass<T> pass{
+          .keys = reinterpret_cast<const word*>(keys.read_by(number)),
+          .payloads = payloads.read_by(number),
+          .moved_keys = reinterpret_cast<word*>(keys.turns[number % 2]),
+          .moved_payloads = payloads.turns[number % 2],
+          .size = size_,
+          .order = order,
+          .number = number,
+          .is_last = number + 1 == count,
+          .digit_counts =
+              tiles_ > 1 ? memory_.as<unsigned long long>() + number * digit_values : nullptr,
+          .lossy = lossy};
+      if (long_tiles_) {
+        move<long_items>(pass);
+      } else {
+        move<short_items>(pass);
+      }
+    }
+  }
+
+ private:
+  using code = typename key_order<T>::code;
+
+  // Long tiles fill 64 registers, and give each digit a long run. Short ones fit every GPU.
+  static constexpr int long_items = sizeof(T) == 8                   ? (HasPayloads ? 10 : 12)
+                                    : sizeof(T) == 4 && !HasPayloads ? 24
+                                                                     : 16;
+  static constexpr int short_items = sizeof(code) == 8 && HasPayloads ? 6 : 8;
+  static constexpr std::size_t count_bytes = sizeof(T) * digit_values * sizeof(unsigned long long);
+
+  /// Short tiles are quicker while all of them run at once.
+  static bool takes_long_tiles(std::size_t size, const device_facts& device) {
+    return size > std::size_t{2} * device.multiprocessors * radix_threads * short_items &&
+           sizeof(radix_tile<code, HasPayloads, long_items>) + 1024 <= device.shared_per_block;
+  }
+
+  void count_digits(key_order<T> order, const T* keys) const {
+    const device_facts& device = facts(operation_);
+    const std::size_t blocks =
+        lesser<std::size_t>(ceil_div(size_, 4 * digit_count_threads), device.multiprocessors);
+    const std::size_t bins = std::size_t{digit_values} * count;
+    const std::size_t room =
+        lesser<std::size_t>(device.shared_per_block, 128 << 10) / sizeof(unsigned);
+    const auto copies = static_cast<unsigned>(std::bit_floor(
+        std::clamp<std::size_t>(lesser(room, size_ / blocks / 2) / bins, 1, warp_size)));
+    launch<count_digits_kernel<T>>(operation_,
+                                   {.blocks = blocks,
+                                    .threads = digit_count_threads,
+                                    .shared_bytes = bins * copies * sizeof(unsigned)},
+                                   where_, keys, size_, order, count, copies,
+                                   memory_.as<unsigned long long>());
+  }
+
+  template <int Items>
+  void move(const radix_pass<T>& pass) const {
+    const geometry grid{.blocks = tiles_,
+                        .threads = radix_threads,
+                        .shared_bytes = sizeof(radix_tile<code, HasPayloads, Items>),
+                        .early = std::cmp_less_equal(tiles_, facts(operation_).multiprocessors)};
+    launch<radix_pass_kernel<T, HasPayloads, Items>>(
+        operation_, grid, where_, pass,
+        digit_chain(tiles_ > 1 ? memory_.as<std::byte>() + count_bytes : nullptr, tiles_,
+                    pass.number));
+  }
+
+  const char* operation_;
+  std::size_t size_;
+  executor where_;
+  bool long_tiles_;
+  std::size_t tiles_;
+  std::size_t own_bytes_;
+  scratch memory_;
+};
+
+/// Scratch arrays of codes and payloads, which can be sorted.
 template <class Code, bool HasPayloads>
 class radix_sorter {
  public:
@@ -52,69 +155,33 @@ class radix_sorter {
         size_(size),
         where_(where),
         pitch_(round_up(size, 64)),
-        memory_(operation, 2 * pitch_ * (sizeof(Code) + (HasPayloads ? 4 : 0)), where),
-        codes_(memory_.as<Code>(), memory_.as<Code>() + pitch_) {
-    auto* const rest = reinterpret_cast<unsigned*>(memory_.as<Code>() + 2 * pitch_);
-    if (HasPayloads) payloads_ = {rest, rest + pitch_};
-  }
+        memory_(operation, 2 * pitch_ * (sizeof(Code) + (HasPayloads ? 4 : 0)), where) {}
 
-  [[nodiscard]] array_view<Code> codes() { return {codes_.Current(), size_}; }
-  [[nodiscard]] array_view<unsigned> payloads() { return {payloads_.Current(), size_}; }
+  [[nodiscard]] array_view<Code> codes() const { return {codes_at(current_), size_}; }
+  [[nodiscard]] array_view<unsigned> payloads() const { return {payloads_at(current_), size_}; }
 
-  /// Sorts stably by the codes' lowest `bits`. The arrays move.
+  /// Sorts stably codes that are below 2^bits. The arrays move.
   void sort(int bits) {
-    std::size_t bytes = 0;
-    const auto phase = [&](void* temporary) {
-      if constexpr (HasPayloads) {
-        return cub::DeviceRadixSort::SortPairs(temporary, bytes, codes_, payloads_, size_, 0, bits,
-                                               where_.stream());
-      } else {
-        return cub::DeviceRadixSort::SortKeys(temporary, bytes, codes_, size_, 0, bits,
-                                              where_.stream());
-      }
-    };
-    cudaGetLastError();  // CUB would report a stale error as its own
-    check(phase(nullptr), operation_, "sizing the radix sort");
-    const scratch temporary(operation_, bytes, where_);
-    check(phase(temporary.as<void>()), operation_, "launching the radix sort");
+    const radix_passes<Code, HasPayloads> passes(operation_, size_, bits, 0, where_);
+    const int other = 1 - current_;
+    passes.run(key_order<Code>(false), {codes_at(current_), {codes_at(other), codes_at(current_)}},
+               {payloads_at(current_), {payloads_at(other), payloads_at(current_)}});
+    current_ = (current_ + passes.count) % 2;
   }
 
  private:
+  [[nodiscard]] Code* codes_at(int side) const { return memory_.as<Code>() + side * pitch_; }
+  [[nodiscard]] unsigned* payloads_at(int side) const {
+    return HasPayloads ? reinterpret_cast<unsigned*>(codes_at(2)) + side * pitch_ : nullptr;
+  }
+
   const char* operation_;
   std::size_t size_;
   executor where_;
   std::size_t pitch_;
   scratch memory_;
-  cub::DoubleBuffer<Code> codes_;
-  cub::DoubleBuffer<unsigned> payloads_;
+  int current_ = 0;
 };
-
-/// Sorts the codes in `sorter`, and writes the values in the same order. Small numbers travel as
-/// payloads; other values are fetched by their positions at the end.
-template <tiling Tile, class Sorter, class Values, class Out>
-void sort_with_values(const char* operation, Sorter& sorter, int bits, const Values& values,
-                      const Out& out, const executor& where) {
-  const std::size_t size = sorter.codes().size;
-  const auto move = [&](const auto& from, const auto& to, const auto& f) {
-    transform_arranged<Tile>(operation, from, to, f, size, where);
-  };
-  using T = value_t<Out>;
-  if constexpr (std::is_same_v<Values, no_values>) {
-    sorter.sort(bits);
-  } else if constexpr (std::is_same_v<Values, own_positions>) {
-    move(iota(size), sorter.payloads(), unchanged{});
-    sorter.sort(bits);
-    move(sorter.payloads(), out, unchanged{});
-  } else if constexpr (real_number<T> && sizeof(T) <= 4) {
-    move(values, sorter.payloads(), to_payload<T>{});
-    sorter.sort(bits);
-    move(sorter.payloads(), out, from_payload<T>{});
-  } else {
-    move(iota(size), sorter.payloads(), unchanged{});
-    sorter.sort(bits);
-    move(sorter.payloads(), out, item_at<Values>{values});
-  }
-}
 
 }  // namespace LANEWORK_BUILD
 }  // namespace lanework::detail

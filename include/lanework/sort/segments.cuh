@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bit>
+#include <lanework/elementwise/kernel.cuh>
 #include <lanework/reduce/types.cuh>
 #include <lanework/sort/bisect.cuh>
 #include <lanework/sort/order.cuh>

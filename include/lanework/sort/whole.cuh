@@ -1,129 +1,117 @@
-// Sorts a whole array: encodes the keys, sorts the codes and decodes them.
-//
-// A code forgets the sign of a zero and the bits of a NaN. Those keys tie, so a stable sort leaves
-// them in the input's order, from which they are restored if any has lost something.
+// Sorts a whole array. The radix sort reads and writes plain arrays where they lie; any other view
+// is copied in or out.
 #pragma once
 
-#include <lanework/block/reduce.cuh>
-#include <lanework/block/scan.cuh>
-#include <lanework/block/signal.cuh>
-#include <lanework/sort/bisect.cuh>
-#include <lanework/sort/order.cuh>
+#include <lanework/elementwise/kernel.cuh>
 #include <lanework/sort/radix.cuh>
+#include <lanework/sort/ties.cuh>
 
 namespace lanework::detail {
 
-inline constexpr int restore_threads = 512;
-
-struct tie_counts {
-  std::size_t zeros, nans;
-
-  LANEWORK_DEVICE tie_counts operator+(tie_counts b) const {
-    return {zeros + b.zeros, nans + b.nans};
-  }
-};
-
-/// It starts as zeros.
-struct restore_state {
-  signal<tie_counts> of_block[restore_threads];
-  bool needed;
-};
-
+/// A number's bits as a payload.
 template <class T>
-struct encode_noting_loss {
-  key_order<T> encode;
-  restore_state* state;
-
-  LANEWORK_DEVICE auto operator()(const auto& item) const {
-    const T key = convert<T>(item);
-    const auto code = encode(key);
-    if (key_order<T>::bits_of(encode.decode(code)) != key_order<T>::bits_of(key))
-      state->needed = true;
-    return code;
+struct to_payload {
+  LANEWORK_DEVICE unsigned operator()(const auto& value) const {
+    return words<T>::of(convert<T>(value)).word[0];
   }
 };
 
 template <class T>
-struct decode_key {
-  key_order<T> coding;
+struct from_payload {
+  LANEWORK_DEVICE T operator()(unsigned bits) const { return words<T>{{bits}}.value(); }
+};
 
-  LANEWORK_DEVICE T operator()(typename key_order<T>::code code) const {
-    return coding.decode(code);
+template <class View, class T>
+concept plain_array =
+    std::is_same_v<View, array_view<T>> || std::is_same_v<View, array_view<const T>>;
+
+/// The two arrays that take turns through the passes. The last pass writes to `output`, or to
+/// scratch if that is null.
+template <class T>
+class radix_arrays {
+ public:
+  radix_arrays(const char* operation, std::size_t size, int passes, T* output,
+               const executor& where)
+      : size_(size),
+        last_((passes - 1) % 2),
+        memory_(operation, (output != nullptr ? 1 : 2) * round_up(size, 128) * sizeof(T), where) {
+    route.turns[1 - last_] = memory_.as<T>();
+    route.turns[last_] = output != nullptr ? output : memory_.as<T>() + round_up(size, 128);
   }
+
+  radix_route<T> route;
+
+  /// Makes the source an array for the caller to fill.
+  [[nodiscard]] array_view<T> stage() {
+    route.source = route.turns[1];
+    return {route.turns[1], size_};
+  }
+  [[nodiscard]] array_view<T> result() const { return {route.turns[last_], size_}; }
+
+ private:
+  std::size_t size_;
+  int last_;
+  scratch memory_;
 };
 
 inline namespace LANEWORK_BUILD {
 
-/// Each block takes one chunk of the input, and learns from those before it where its ties go.
-template <class T, class In, class Out>
-LANEWORK_KERNEL(restore_threads)
-void restore_ties_kernel(In in, Out out, key_order<T> encode,
-                         const typename key_order<T>::code* sorted, std::size_t size,
-                         restore_state* state) {
-  if (!state->needed) return;
-  constexpr cuda::std::plus<> plus;
-  const std::size_t chunk = round_up(ceil_div(size, gridDim.x), restore_threads);
-  const std::size_t first = blockIdx.x * chunk;
-  const std::size_t last = lesser(first + chunk, size);
-  const auto ties_at = [&](std::size_t i) {
-    const auto code = encode(in.get(i));
-    return tie_counts{code == encode.zero() ? 1U : 0U, code == encode.nan() ? 1U : 0U};
+/// The keys' codes are below 2^bits. Small numbers travel with them as payloads; other values are
+/// fetched by their positions at the end.
+template <tiling Tile, class T, class Keys, class Values, class OutKeys, class OutValues>
+void sort_whole(const char* operation, key_order<T> order, int bits, std::size_t size,
+                const Keys& keys, const Values& values, const OutKeys& out_keys,
+                const OutValues& out_values, const executor& where) {
+  using V = value_t<OutValues>;
+  constexpr bool has_values = !std::is_same_v<Values, no_values>;
+  constexpr bool are_positions = std::is_same_v<Values, own_positions>;
+  constexpr bool travel = [] {
+    if constexpr (has_values && !are_positions) return real_number<V> && sizeof(V) <= 4;
+    return false;
+  }();
+  constexpr bool writes_values = (travel || (are_positions && std::is_integral_v<V>)) &&
+                                 plain_array<OutValues, V> && OutValues::bytes == 4;
+  constexpr bool restores = OutKeys::rank > 0 && key_order<T>::is_lossy;
+  const auto move = [&](const auto& from, const auto& to, const auto& f) {
+    transform_arranged<Tile>(operation, from, to, f, size, where);
   };
 
-  tie_counts own{};
-#pragma unroll 4
-  for (std::size_t i = first + threadIdx.x; i < last; i += restore_threads) own = own + ties_at(i);
-  own = block::reduce<restore_threads>(own, plus);
-  if (threadIdx.x == 0) state->of_block[blockIdx.x].send(own);
-  if (own.zeros + own.nans == 0) return;
+  const radix_passes<T, has_values> passes(operation, size, bits,
+                                           restores ? sizeof(restore_state) : 0, where);
+  auto* const state = static_cast<restore_state*>(passes.spare());
+  T* key_output = nullptr;
+  unsigned* value_output = nullptr;
+  if constexpr (plain_array<OutKeys, T>) key_output = out_keys.data;
+  if constexpr (writes_values) value_output = reinterpret_cast<unsigned*>(out_values.data);
+  radix_arrays<T> sorted(operation, size, passes.count, key_output, where);
+  radix_arrays<unsigned> payloads(operation, has_values ? size : 0, passes.count, value_output,
+                                  where);
 
-  tie_counts next{};
-  if (threadIdx.x < blockIdx.x) next = state->of_block[threadIdx.x].receive();
-  if (threadIdx.x == blockIdx.x) {
-    next = {count_before(size, [&](std::size_t i) { return sorted[i] < encode.zero(); }),
-            count_before(size, [&](std::size_t i) { return sorted[i] < encode.nan(); })};
-  }
-  next = block::reduce<restore_threads>(next, plus);
-
-  for (std::size_t i = first + threadIdx.x; i - threadIdx.x < last; i += restore_threads) {
-    const tie_counts tie = i < last ? ties_at(i) : tie_counts{};
-    const auto sums =
-        block::scan<restore_threads>(static_cast<unsigned>(tie.zeros | tie.nans << 16), plus);
-    if (tie.zeros > 0) out.set(next.zeros + (sums.inclusive & 0xffff) - 1, in.get(i));
-    if (tie.nans > 0) out.set(next.nans + (sums.inclusive >> 16) - 1, in.get(i));
-    next = next + tie_counts{sums.total & 0xffff, sums.total >> 16};
-  }
-}
-
-template <tiling Tile, class T, class Keys, class Values, class OutKeys, class OutValues>
-void sort_whole(const char* operation, key_order<T> encode, std::size_t size, const Keys& keys,
-                const Values& values, const OutKeys& out_keys, const OutValues& out_values,
-                const executor& where) {
-  constexpr bool keeps_keys = OutKeys::rank > 0;
-  constexpr bool restores = keeps_keys && key_order<T>::is_lossy;
-  radix_sorter<typename key_order<T>::code, !std::is_same_v<Values, no_values>> sorter(operation,
-                                                                                       size, where);
-  const scratch memory(operation, restores ? sizeof(restore_state) : 0, where);
-  auto* const state = memory.as<restore_state>();
-
-  if constexpr (restores) {
-    check(cudaMemsetAsync(state, 0, sizeof(restore_state), where.stream()), operation,
-          "clearing scratch");
-    transform_arranged<Tile>(operation, keys, sorter.codes(), encode_noting_loss<T>{encode, state},
-                             size, where);
+  if constexpr (plain_array<Keys, T>) {
+    sorted.route.source = keys.data;
   } else {
-    transform_arranged<Tile>(operation, keys, sorter.codes(), encode, size, where);
+    move(keys, sorted.stage(), unchanged{});
   }
-  sort_with_values<Tile>(operation, sorter, key_order<T>::bits, values, out_values, where);
-  if constexpr (keeps_keys) {
-    transform_arranged<Tile>(operation, sorter.codes(), out_keys, decode_key<T>{encode}, size,
-                             where);
+  if constexpr (travel && plain_array<Values, V> && Values::bytes == 4) {
+    payloads.route.source = reinterpret_cast<const unsigned*>(values.data);
+  } else if constexpr (travel) {
+    move(values, payloads.stage(), to_payload<V>{});
   }
-  if constexpr (restores) {
-    const std::size_t blocks = lesser<std::size_t>(ceil_div(size, 4096), restore_threads);
-    launch<restore_ties_kernel<T, Keys, OutKeys>>(
-        operation, {.blocks = blocks, .threads = restore_threads}, where, keys, out_keys, encode,
-        sorter.codes().data, size, state);
+
+  passes.run(order, sorted.route, payloads.route, restores ? &state->needed : nullptr);
+  if constexpr (restores)
+    restore_ties(operation, keys, sorted.result().data, order, size, state, where);
+
+  if constexpr (OutKeys::rank > 0 && !plain_array<OutKeys, T>)
+    move(sorted.result(), out_keys, unchanged{});
+  if constexpr (has_values && !writes_values) {
+    if constexpr (are_positions) {
+      move(payloads.result(), out_values, unchanged{});
+    } else if constexpr (travel) {
+      move(payloads.result(), out_values, from_payload<V>{});
+    } else {
+      move(payloads.result(), out_values, item_at<Values>{values});
+    }
   }
 }
 
