@@ -38,7 +38,7 @@ inline column_plan plan_columns(std::size_t results, std::size_t length, std::si
   // multiprocessors.
   const std::size_t slim =
       std::bit_floor(greater<std::size_t>(2 * results / n / device.multiprocessors, 4));
-  const bool is_small = slim < warp_size && length <= 4 * threads;
+  const bool is_small = slim < warp_size && length <= 4 * threads && results * length <= 1 << 23;
   // Layers add threads where columns are few, and keep a warp on adjacent memory where rows are
   // short.
   const std::size_t narrowest =
@@ -171,8 +171,6 @@ void reduce_columns_kernel(In in, Out out, Reducer reducer, column_plan plan,
   if (plan.ahead > 0) prefetch_rows<N>(in, plan);
   constexpr int rest =
       In::rank > 1 ? 1 : lesser(greater(Items / N - 1, 1), 3);  // strides need registers
-  constexpr int singles =
-      lesser(Items / N, In::rank <= 1 && sizeof(typename Reducer::state) <= 4 ? 4 : 3);
   auto states = make_pack<N>([&](int) { return reducer.identity(); });
   const std::size_t pitch = plan.inner.value();
   if (valid > 0 && layer < plan.layers) {
@@ -185,8 +183,8 @@ void reduce_columns_kernel(In in, Out out, Reducer reducer, column_plan plan,
       const auto fetch = [&](std::size_t row) {
         return make_pack<N>([&](int k) { return in.get(tops[k] + row * pitch); });
       };
-      fold_columns<singles, lesser(rest, singles)>(states, reducer, fetch, valid, rank * range, end,
-                                                   step);
+      fold_columns<lesser(Items / N, 3), lesser(rest, 2)>(states, reducer, fetch, valid,
+                                                          rank * range, end, step);
     }
   }
 

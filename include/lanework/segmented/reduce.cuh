@@ -8,6 +8,7 @@
 // DRAM idle.
 #pragma once
 
+#include <lanework/block/early.cuh>
 #include <lanework/block/look_back.cuh>
 #include <lanework/block/stage.cuh>
 #include <lanework/segmented/boundaries.cuh>
@@ -118,6 +119,7 @@ template <int Threads, int Items, int N, class T, class In, class Bounds, class 
 LANEWORK_KERNEL(Threads)
 void reduce_segments_kernel(In in, Bounds bounds, Results results, std::size_t stretch,
                             std::size_t phase, loose_ends<T>* ends) {
+  take_turn();
   bounds.limit(in.limit(bounds.items));
   const int lane = lane_index();
   const int warp = shuffle(warp_index(), 0);  // tells the compiler that all lanes agree
@@ -217,6 +219,7 @@ template <int Threads, class T, class Results>
 LANEWORK_KERNEL(Threads)
 void tie_ends_kernel(const loose_ends<T>* ends, std::size_t count, Results results,
                      look_back<stretch_total<T>> chain) {
+  take_turn();
   const std::size_t first = std::size_t{blockIdx.x} * Threads;
   const loose_ends<T> mine = ends[lesser(first + threadIdx.x, count - 1)];
   const join_stretches<decltype(results.op)> join{results.op};
@@ -263,7 +266,8 @@ void reduce_segments(const char* operation, Input&& input, Offsets&& offsets, Ou
   const geometry grid{
       .blocks = plan.blocks,
       .threads = tile.threads,
-      .shared_bytes = sizeof(segment_chunk<T, tile.items>) * (tile.threads / warp_size)};
+      .shared_bytes = sizeof(segment_chunk<T, tile.items>) * (tile.threads / warp_size),
+      .early = starts_early(in.size)};
   using Bounds = boundaries<decltype(cuts.view)>;
   using Results = segment_results<T, Bounds, decltype(out.view), Init, Op>;
   constexpr int tie_threads = sizeof(T) <= 128 ? 256 : 32;
@@ -277,8 +281,8 @@ void reduce_segments(const char* operation, Input&& input, Offsets&& offsets, Ou
       operation, grid, where, in.view, bounds, results, plan.stretch, first_pack(in.arrays, n),
       ends.as<loose_ends<T>>());
   launch<tie_ends_kernel<tie_threads, T, Results>>(
-      operation, {.blocks = tie_blocks, .threads = tie_threads}, where, ends.as<loose_ends<T>>(),
-      warps, results, look_back<total>(signals, tie_blocks));
+      operation, {.blocks = tie_blocks, .threads = tie_threads, .early = true}, where,
+      ends.as<loose_ends<T>>(), warps, results, look_back<total>(signals, tie_blocks));
 }
 
 }  // namespace LANEWORK_BUILD
