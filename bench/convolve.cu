@@ -1,6 +1,7 @@
 #include <lanework/convolve.cuh>
 #include <numeric>
 #include <support/data.cuh>
+#include <survey_sides.cuh>
 
 #ifdef LANEWORK_HAVE_NPP
 #include <nppi_filtering_functions.h>
@@ -77,9 +78,7 @@ __global__ void check_kernel(const T* x, const T* y, extent image, const float* 
 }
 
 #ifdef LANEWORK_HAVE_NPP
-template <class T>
-bench::call npp_filter(const T* x, T* y, extent image, const float* taps, extent window,
-                       cudaStream_t stream) {
+NppStreamContext npp_context(cudaStream_t stream) {
   NppStreamContext context{};
   cudaDeviceProp device{};
   bench::cuda(cudaGetDevice(&context.nCudaDeviceId));
@@ -92,27 +91,54 @@ bench::call npp_filter(const T* x, T* y, extent image, const float* taps, extent
   context.nSharedMemPerBlock = device.sharedMemPerBlock;
   context.nCudaDevAttrComputeCapabilityMajor = device.major;
   context.nCudaDevAttrComputeCapabilityMinor = device.minor;
-  return [=] {
-    const NppiSize size{image.columns, image.rows};
-    const int step = image.columns * static_cast<int>(sizeof(T));
-    const auto filter = [&](auto function) {
-      return function(x, step, size, NppiPoint{0, 0}, y, step, size, taps,
-                      NppiSize{window.columns, window.rows},
-                      NppiPoint{window.columns / 2, window.rows / 2}, NPP_BORDER_REPLICATE,
-                      context);
-    };
-    NppStatus status{};
+  return context;
+}
+
+/// Runs one of NPP's filters with a border. `taps` is the taps, their size and their centre.
+template <class T>
+void npp_call(auto function, const T* x, T* y, extent image, const NppStreamContext& context,
+              auto... taps) {
+  const NppiSize size{image.columns, image.rows};
+  const int step = image.columns * image.step() * static_cast<int>(sizeof(T));
+  if (function(x, step, size, NppiPoint{0, 0}, y, step, size, taps..., NPP_BORDER_REPLICATE,
+               context) != NPP_SUCCESS) {
+    throw std::runtime_error("NPP failed");
+  }
+}
+
+/// Of one plane, or of three that are interleaved.
+template <class T>
+bench::call npp_filter(const T* x, T* y, extent image, const float* taps, extent window,
+                       cudaStream_t stream) {
+  const auto function = [&] {
     if constexpr (std::is_same_v<T, float>) {
-      status = filter(nppiFilterBorder_32f_C1R_Ctx);
+      return image.interleaved ? nppiFilterBorder_32f_C3R_Ctx : nppiFilterBorder_32f_C1R_Ctx;
     } else {
-      status = filter(nppiFilterBorder32f_8u_C1R_Ctx);
+      return image.interleaved ? nppiFilterBorder32f_8u_C3R_Ctx : nppiFilterBorder32f_8u_C1R_Ctx;
     }
-    if (status != NPP_SUCCESS) throw std::runtime_error("NPP failed");
+  }();
+  return [=, context = npp_context(stream)] {
+    npp_call(function, x, y, image, context, taps, NppiSize{window.columns, window.rows},
+             NppiPoint{window.columns / 2, window.rows / 2});
+  };
+}
+
+/// A pass along the rows, and one down the columns if the window has several rows.
+bench::call npp_by_axis(const float* x, float* y, extent image, extent window,
+                        cudaStream_t stream) {
+  const auto taps = std::make_shared<lw::buffer<float>>(make_taps(window.columns), stream);
+  const auto between = std::make_shared<lw::buffer<float>>(image.size(), stream);
+  return [=, context = npp_context(stream)] {
+    npp_call(nppiFilterRowBorder_32f_C1R_Ctx, x, window.rows > 1 ? between->data() : y, image,
+             context, taps->data(), window.columns, window.columns / 2);
+    if (window.rows == 1) return;
+    npp_call(nppiFilterColumnBorder_32f_C1R_Ctx, between->data(), y, image, context, taps->data(),
+             window.rows, window.rows / 2);
   };
 }
 #endif
 
-enum class peer : uint8_t { npp, copy };
+enum class peer : uint8_t { npp, npp_by_axis, copy };
 
 /// Times `ours(input, output)`, which should equal a clamped convolution with these `taps`.
 template <class T>
@@ -145,6 +171,12 @@ void measure(bench::context& run, extent image, const std::vector<float>& taps, 
     entry.peer_name = "NPP";
     entry.peer = npp_filter(x.data(), other.data(), image, on_device.data(), window, stream);
   }
+  if constexpr (std::is_same_v<T, float>) {
+    if (against == peer::npp_by_axis) {
+      entry.peer_name = "NPP";
+      entry.peer = npp_by_axis(x.data(), other.data(), image, window, stream);
+    }
+  }
 #endif
   run.measure(entry);
 }
@@ -168,22 +200,22 @@ void on_device(bench::context& run, int side, extent image = square, peer agains
 }
 
 template <class T>
-void separable(bench::context& run, int side) {
+void separable(bench::context& run, int side, extent image = square, peer against = peer::copy) {
   const auto values = make_taps(side);
   const lw::buffer taps(values, run.stream());
-  measure<T>(run, square, outer(values, values), {side, side}, 2 * side, peer::copy,
+  measure<T>(run, image, outer(values, values), {side, side}, 2 * side, against,
              [&](auto x, auto y) {
                lw::convolve(x, lw::separable(taps, taps), y, clamped, run.stream());
              });
 }
 
 /// Along the rows or the columns of `image`, whichever `window` is.
-void one_axis(bench::context& run, extent window, extent image) {
+void one_axis(bench::context& run, extent window, extent image, peer against = peer::copy) {
   const auto values = make_taps(window.size());
   const lw::buffer taps(values, run.stream());
   lw::convolve_options options = clamped;
   options.axis = window.rows > 1 ? -2 : -1;
-  measure<float>(run, image, values, window, static_cast<double>(taps.size()), peer::copy,
+  measure<float>(run, image, values, window, static_cast<double>(taps.size()), against,
                  [&](auto x, auto y) { lw::convolve(x, taps, y, options, run.stream()); });
 }
 
@@ -207,6 +239,30 @@ void lags(bench::context& run, std::size_t length, std::size_t count) {
        .flops = 2.0 * length * count});
 }
 
+void add_survey() {
+  bench::survey_sides side(2);
+  const auto survey = [&](const char* name, int taps, int planes, int unit, const auto& body) {
+    const extent image{side(256, 8192), side(256, 8192, unit), planes, planes > 1};
+    bench::add(
+        lw::detail::text("survey/", name, "_", image.rows, "x", image.columns, "_taps_", taps),
+        [=](bench::context& run) { body(run, taps, image); });
+  };
+  using bench::context;
+  survey("filter_f32", 3, 1, 1, [](context& run, int, extent x) { by_value<float, 3>(run, x); });
+  survey("filter_u8", 5, 1, 1, [](context& run, int, extent x) { by_value<uint8_t, 5>(run, x); });
+  survey("filter_rgb_u8", 3, 3, 8,
+         [](context& run, int, extent x) { by_value<uint8_t, 3>(run, x); });
+  survey("filter_rgb_f32", 5, 3, 1,
+         [](context& run, int, extent x) { by_value<float, 5>(run, x); });
+  survey("device_taps_f32", side(3, 32) | 1, 1, 8,
+         [](context& run, int taps, extent x) { on_device<float>(run, taps, x); });
+  survey("separable_f32", side(5, 64) | 1, 1, 1, [](context& run, int taps, extent x) {
+    separable<float>(run, taps, x, peer::npp_by_axis);
+  });
+  survey("row_filter_f32", side(3, 256), 1, 8,
+         [](context& run, int taps, extent x) { one_axis(run, {1, taps}, x, peer::npp_by_axis); });
+}
+
 }  // namespace
 
 void bench::register_benchmarks() {
@@ -216,6 +272,7 @@ void bench::register_benchmarks() {
   add("case/filter_3x3", [](context& run) { by_value<float, 3>(run); });
   add("case/filter_7x7", [](context& run) { by_value<float, 7>(run); });
   add("case/filter_17x17", [](context& run) { by_value<float, 17>(run); });
+  add_survey();
 
   more([](context& run) { by_value<float, 5>(run); }, "filter_5x5");
   more([](context& run) { by_value<float, 11>(run); }, "filter_11x11");

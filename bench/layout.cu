@@ -1,6 +1,7 @@
 #include <lanework/resize.cuh>
 #include <lanework/transpose.cuh>
 #include <support/data.cuh>
+#include <survey_sides.cuh>
 
 namespace {
 
@@ -42,7 +43,8 @@ void against_copy(bench::context& run, std::size_t bytes, const bench::call& our
                .peer_name = "copy ceiling",
                .peer = bench::copy_ceiling(from.data(), to.data(), bytes / 2, run.stream()),
                .check = check,
-               .bytes = static_cast<double>(bytes)});
+               .bytes = static_cast<double>(bytes),
+               .method = bytes <= 1 << 25 ? bench::timing::graph : bench::timing::stream});
 }
 
 template <class Array>
@@ -133,11 +135,42 @@ void add_resize(const std::string& name, const index4& before, std::size_t heigh
   bench::add(name, [=](bench::context& run) { resize<T>(run, before, height, width, options); });
 }
 
+void add_survey() {
+  bench::survey_sides draw(3);
+  const auto side = [&](int low, int high, int unit = 1) {
+    return static_cast<std::size_t>(draw(low, high, unit));
+  };
+  const auto name = [](const char* operation, const index4& e) {
+    return lw::detail::text("survey/", operation, "_", e[0], "x", e[1], "x", e[2], "x", e[3]);
+  };
+  index4 e = {1, 1, side(256, 16384), side(256, 16384)};
+  add_permutation<float>(name("transpose_f32", e), e);
+  e = {1, side(1, 64), side(64, 4096, 8), side(64, 4096, 8)};
+  add_permutation<std::uint16_t>(name("transpose_u16", e), e);
+  e = {side(1, 128), side(3, 512), side(14, 224), side(14, 224)};
+  add_permutation<byte>(name("nchw_to_nhwc_u8", e), e, {0, 2, 3, 1});
+
+  const auto survey = [&]<class T>(T, const char* operation, std::size_t channels, int unit,
+                                   const lw::resize_options& options) {
+    const index4 before = {side(1, 32), side(224, 4096), side(224, 4096, unit), channels};
+    const std::size_t height = side(224, 4096);
+    const std::size_t width = side(224, 4096, unit);
+    add_resize<T>(lw::detail::text(name(operation, before), "_to_", height, "x", width), before,
+                  height, width, options);
+  };
+  survey(float{}, "bilinear_f32", 1, 1, {});
+  survey(byte{}, "bilinear_u8", 3, 8, {});
+  survey(byte{}, "nearest_u8", 1, 1, {lw::interpolation::nearest_exact});
+  survey(byte{}, "antialias_u8", 3, 1, {.antialias = true});
+}
+
 }  // namespace
 
 void bench::register_benchmarks() {
   constexpr index4 square = {1, 1, 16384, 16384};
   add_permutation<float>("case/transpose_f32", square);
+  add_survey();
+
   add_permutation<float>("more/transpose_f32_odd", {1, 1, 10001, 9999});
   add_permutation<std::uint16_t>("more/transpose_u16", square);
   add_permutation<byte>("more/transpose_u8", square);

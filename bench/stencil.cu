@@ -1,7 +1,8 @@
-// The peer of the two-dimensional cases is timed by peers/stencil.py. Other rows are set against
-// one copy of the grid, however many steps they make.
+// The peer of the two-dimensional cases is timed by peers/stencil.py. Survey rows are set against
+// a copy of the grid for each step, and other rows against one copy, however many steps they make.
 #include <lanework/stencil.cuh>
 #include <support/data.cuh>
+#include <survey_sides.cuh>
 
 namespace {
 
@@ -61,7 +62,7 @@ template <class T>
 using solver = std::function<void(const T*, T*, void* residual)>;
 
 template <class T>
-void contest(bench::context& run, problem p, int axes, int radius, bool against_copy,
+void contest(bench::context& run, problem p, int axes, int radius, int copies,
              const solver<T>& solve) {
   cudaStream_t stream = run.stream();
   const std::size_t size = p.planes * p.rows * p.columns;
@@ -79,12 +80,15 @@ void contest(bench::context& run, problem p, int axes, int radius, bool against_
     const int roundings = sizeof(T) == 2 ? 3 : 4 * axes * radius + 3;
     return bench::agree(next.data(), wanted.data(), size, stream, p.steps * roundings * roundoff);
   };
+  const auto copy_once =
+      bench::copy_ceiling(u.data(), copy.data(), size * sizeof(T) / 16 * 16, stream);
+  const bench::call copy_all = [&] {
+    for (int k = 0; k < copies; ++k) copy_once();
+  };
   run.measure({
       .ours = [&] { solve(u.data(), next.data(), residual.data()); },
-      .peer_name = against_copy ? "copy ceiling" : "",
-      .peer = against_copy
-                  ? bench::copy_ceiling(u.data(), copy.data(), size * sizeof(T) / 16 * 16, stream)
-                  : nullptr,
+      .peer_name = copies > 0 ? "copy ceiling" : "",
+      .peer = copies > 0 ? copy_all : nullptr,
       .check = check,
       .bytes = 2.0 * size * sizeof(T) * p.steps,
       .method = size * p.steps <= 1 << 22 ? bench::timing::graph : bench::timing::stream,
@@ -106,7 +110,10 @@ void add_problem(const std::string& name, problem p) {
         lw::stencil<Tile>(u, next, Rule::radius, Rule{}, options, run.stream());
       }
     };
-    contest<T>(run, p, Rule::axes, Rule::cells, !name.starts_with("case/stencil_2d"), solve);
+    const int copies = name.starts_with("case/stencil_2d") ? 0
+                       : name.starts_with("survey/")       ? p.steps
+                                                           : 1;
+    contest<T>(run, p, Rule::axes, Rule::cells, copies, solve);
   });
 }
 
@@ -119,6 +126,14 @@ void sweep(const std::string& name, problem p) {
    ...);
 }
 
+template <class T, class Rule, bool ManySteps = false>
+void survey(const char* type, problem p) {
+  add_problem<T, Rule, ManySteps>(
+      lw::detail::text("survey/stencil_", Rule::axes, "d_radius_", Rule::cells, "_", type, "_",
+                       p.planes, "x", p.rows, "x", p.columns, "_steps_", p.steps),
+      p);
+}
+
 }  // namespace
 
 void bench::register_benchmarks() {
@@ -126,6 +141,14 @@ void bench::register_benchmarks() {
   add_problem<float, star<2>>("case/stencil_2d_5pt", {1, 16384, 16384});
   add_problem<float, star<2>, true>("case/stencil_2d_5pt_64_steps", {1, 16384, 16384, 64});
   add_problem<float, star<3>>("case/stencil_3d_7pt", {512, 512, 512});
+
+  survey_sides side(1);
+  survey<float, star<2>>("f32", {1, side(256, 16384), side(256, 16384), 1, clamp});
+  survey<double, star<2>>("f64", {1, side(256, 16384), side(256, 16384, 8)});
+  survey<__half, star<2>>("f16", {1, side(256, 16384), side(256, 16384)});
+  survey<float, star<3>>("f32", {side(64, 768), side(64, 768), side(64, 768), 1, clamp});
+  survey<float, star<3, 4>>("f32", {side(64, 768), side(64, 768), side(64, 768, 8)});
+  survey<float, star<2>, true>("f32", {1, side(256, 8192), side(256, 8192), side(4, 100)});
 
   add_problem<float, star<2>>("more/2d_8192_residual", {1, 8192, 8192, 1, clamp, true});
   add_problem<float, star<2>>("more/2d_8193", {1, 8193, 8193});
