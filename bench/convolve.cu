@@ -170,6 +170,8 @@ void measure(bench::context& run, extent image, const std::vector<float>& taps, 
   if (against == peer::npp) {
     entry.peer_name = "NPP";
     entry.peer = npp_filter(x.data(), other.data(), image, on_device.data(), window, stream);
+    // NPP's filter of interleaved bytes can fail while a graph is being captured.
+    if (image.interleaved && sizeof(T) == 1) entry.method = bench::timing::stream;
   }
   if constexpr (std::is_same_v<T, float>) {
     if (against == peer::npp_by_axis) {
@@ -287,6 +289,14 @@ void bench::register_benchmarks() {
        "filter_3x3_224x224_images");
   more([](context& run) { by_value<uint8_t, 3>(run, {4096, 4096, 3, true}, peer::copy); },
        "filter_3x3_rgb_u8");
+  more([](context& run) { by_value<uint8_t, 5>(run, {4096, 4096, 4, true}, peer::copy); },
+       "filter_5x5_rgba_u8");
+  more([](context& run) { by_value<float, 3>(run, {4096, 4096, 3, true}, peer::copy); },
+       "filter_3x3_rgb_f32");
+  more([](context& run) { separable<uint8_t>(run, 9, {4096, 4096, 3, true}); },
+       "separable_9_rgb_u8");
+  more([](context& run) { separable<uint8_t>(run, 17, {4096, 4096, 3, true}); },
+       "separable_17_rgb_u8");
   for (const int side : {3, 7, 17, 33}) {
     more([=](context& run) { on_device<float>(run, side); }, "device_taps_", side, "x", side);
   }

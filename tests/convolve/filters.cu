@@ -80,6 +80,27 @@ void dense_by_value(unsigned count) {
   });
 }
 
+/// Pixels of 2 to 9 channels. Most images have several tiles each way.
+template <class In, class Out>
+void interleaved(test::trial& t, test::index3 window, const auto& taps, const numbers& values) {
+  const std::size_t channels = 2 + t.size() % 8;
+  const std::size_t shrink = t.size() % 5 == 4 ? 1 + t.rng().below(40) : 1;
+  test::filter_problem problem(t, window, {},
+                               {channels, (70 + t.rng().below(20)) / shrink,
+                                (400 + t.rng().below(200)) / channels / shrink});
+  problem.interleaved = true;
+  problem.run_with<In, Out>(taps, [&] { return values; });
+}
+
+template <class In, class Out, std::size_t Rows, std::size_t Columns>
+void interleaved_by_value(unsigned count) {
+  test::trials(count, [](test::trial& t) {
+    const auto values = draw_array<Rows * Columns>(t.rng());
+    const auto taps = std::bit_cast<std::array<std::array<float, Columns>, Rows>>(values);
+    interleaved<In, Out>(t, {1, Rows, Columns}, taps, doubles(values));
+  });
+}
+
 /// A filter whose answer came from SciPy 1.17.
 struct known_answer {
   test::index3 extent;
@@ -221,6 +242,38 @@ TEST_CASE("taps by value") {
           return reference::outer(doubles(down), doubles(across));
         });
   });
+}
+
+TEST_CASE("interleaved channels") {
+  interleaved_by_value<uint8_t, uint8_t, 5, 5>(32);
+  interleaved_by_value<float, float, 3, 3>(16);
+  interleaved_by_value<std::int16_t, __nv_bfloat16, 2, 6>(16);
+  test::trials(16, [](test::trial& t) {
+    const auto down = draw_array<4>(t.rng());
+    const auto across = draw_array<5>(t.rng());
+    interleaved<uint8_t, std::int16_t>(t, {1, 4, 5}, lw::separable(down, across),
+                                       reference::outer(doubles(down), doubles(across)));
+  });
+}
+
+TEST_CASE("a batch of interleaved images") {
+  test::require_gpu();
+  constexpr int images = 3, channels = 3, rows = 70, columns = 132;
+  constexpr int row = columns * channels, image = rows * row + 1;
+  const auto pixels = test::tabulate(
+      images * image, [](std::size_t i) { return static_cast<uint8_t>(i * 37 / 5); });
+  const lw::buffer x(pixels);
+  lw::buffer y(pixels);
+  const auto view = [](auto* data) {
+    return lw::detail::strided_mdspan<4>(
+        data, lw::detail::extents<4>(images, channels, rows, columns), {image, 1, row, channels});
+  };
+  const std::array<std::array<float, 5>, 5> from_the_left{{{}, {}, {0, 1}}};
+  lw::correlate(view(x.data()), from_the_left, view(y.data()), {.mode = same});
+  test::require_equal(y.to_host(), test::tabulate(pixels.size(), [&](std::size_t i) -> uint8_t {
+                        if (i % image == image - 1) return pixels[i];
+                        return i % image % row < channels ? 0 : pixels[i - channels];
+                      }));
 }
 
 TEST_CASE("Gaussian and box filters") {

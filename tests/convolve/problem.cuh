@@ -60,8 +60,8 @@ class filter_problem {
   /// Runs `call(input, output, stream)`. `taps()` gives them as they were at that call.
   template <class In, class Out>
   void run(const auto& call, const std::function<std::vector<double>()>& taps) {
-    const auto from = layout3::draw(extent_, trial_->rng());
-    const auto to = layout3::draw(filter.result_extent(extent_), trial_->rng());
+    const auto from = draw_layout(extent_);
+    const auto to = draw_layout(filter.result_extent(extent_));
     const auto input = trial_->input<In>(from.span, [](std::span<In> items, random& rng) {
       any_values{}(items, rng);
       if constexpr (std::is_floating_point_v<In>) {
@@ -99,6 +99,14 @@ class filter_problem {
     long double lowest = -INFINITY, highest = INFINITY;
   };
 
+  [[nodiscard]] layout3 draw_layout(index3 extent) const {
+    random& rng = trial_->rng();
+    if (!interleaved) return layout3::draw(extent, rng);
+    const std::size_t row = extent[0] * extent[2];
+    const std::size_t pitch = rng.below(4) == 0 ? row : lw::detail::round_up(row, 4);
+    return {.extent = extent, .stride = {1, pitch, extent[0]}, .span = pitch * extent[1] + 1};
+  }
+
   /// Checks a sample where all results would take too long, and that the padding is untouched.
   void verify(const reference::convolution& wanted, const layout3& to, std::vector<double> got,
               const std::vector<double>& before, const limits& range) const {
@@ -129,7 +137,8 @@ class filter_problem {
 
  public:
   reference::filter filter;
-  double roundings = 0;  ///< on the way from any product to the sum
+  double roundings = 0;      ///< on the way from any product to the sum
+  bool interleaved = false;  ///< whether the first axis is the channels of pixels
 };
 
 }  // namespace test

@@ -15,15 +15,15 @@
 namespace lanework::detail {
 
 /// The sums of a patch. `inputs(r)` gives row r of the items under it, and is called once for each.
-template <class Sum, int Width, int Rows, class Weights>
+template <class Sum, int Width, int Rows, int Step = 1, class Weights>
 LANEWORK_DEVICE auto filter_patch(const Weights& weights, const auto& inputs) {
   pack<pack<Sum, Width>, Rows> sums{};
 #pragma unroll
   for (int r = 0; r < Rows + Weights::rows - 1; ++r) {
-    const auto row = weights.template prepare<Width>(inputs(r));
+    const auto row = weights.template prepare<Width, Step>(inputs(r));
 #pragma unroll
     for (int k = 0; k < Weights::rows; ++k) {
-      if (r - k >= 0 && r - k < Rows) weights.add_row(k, row, sums[r - k]);
+      if (r - k >= 0 && r - k < Rows) weights.template add_row<Width, Step>(k, row, sums[r - k]);
     }
   }
   return sums;
@@ -43,21 +43,27 @@ class direct_tile {
 
   LANEWORK_DEVICE void fill(const Weights& weights) const {
     if (!plan_.down.hold(tile_.row) || !plan_.across.hold(tile_.column)) {
-      by_gathering(weights);
-    } else if (plan_.packed) {
-      by_packs(weights);
-    } else {
-      by_columns(weights);
+      return by_gathering(weights);
     }
+    if constexpr (!Shape::interleaved) {
+      if (plan_.packed) return by_packs(weights);
+    } else if constexpr (sizeof(In) < 4 && Shape::width == 4) {
+      if (plan_.packed) return by_shifted_packs(weights);
+    }
+    by_columns(weights);
   }
 
  private:
-  LANEWORK_DEVICE static auto read_column(const In* line) {
-    return make_pack<Weights::columns>([&](int n) { return convert<sum>(line[n]); });
+  [[nodiscard]] LANEWORK_DEVICE int channels() const {
+    return Shape::interleaved ? task_.channels : 1;
+  }
+
+  LANEWORK_DEVICE auto read_column(const In* line) const {
+    return make_pack<Weights::columns>([&](int n) { return convert<sum>(line[n * channels()]); });
   }
 
   /// A patch of an inner tile. `read(line)` gives the inputs from the first under it in a row.
-  template <int Width, int Rows>
+  template <int Width, int Rows, int Step = 1>
   LANEWORK_DEVICE void inner_patch(const Weights& weights, unsigned row, unsigned column,
                                    const auto& read) const {
     const filter_axis& down = task_.down;
@@ -65,7 +71,7 @@ class direct_tile {
     const std::int64_t x = std::int64_t{tile_.column} * Shape::tile_columns + column;
     const In* from =
         task_.input + plane_.input + (y - down.lead) * down.input_stride + x - task_.across.lead;
-    const auto sums = filter_patch<sum, Width, Rows>(
+    const auto sums = filter_patch<sum, Width, Rows, Step>(
         weights, [&](int r) { return read(from + r * down.input_stride); });
     Out* to = task_.output + plane_.output + y * down.output_stride + x;
 #pragma unroll
@@ -88,13 +94,38 @@ class direct_tile {
         });
   }
 
+  /// Each tap has a pack of its own, which for all but the centre straddles aligned words.
+  LANEWORK_DEVICE void by_shifted_packs(const Weights& weights) const {
+    constexpr int width = Shape::width;
+    constexpr int centre = Weights::columns / 2;
+    using narrow_pack = words<pack<In, width>>;
+    inner_patch<width, Shape::rows, width>(
+        weights, threadIdx.x / warp_size * Shape::rows, threadIdx.x % warp_size * width,
+        [&](const In* line) {
+          const auto* middle = reinterpret_cast<const std::uint32_t*>(line + centre * channels());
+          const auto packs = make_pack<Weights::columns>([&](int k) {
+            const int bytes = (k - centre) * channels() * static_cast<int>(sizeof(In));
+            const std::uint32_t* from = middle + (bytes >> 2);
+            narrow_pack items;
+#pragma unroll
+            for (int w = 0; w < narrow_pack::count; ++w) {
+              items.word[w] =
+                  k == centre ? from[w] : __funnelshift_r(from[w], from[w + 1], 8 * bytes);
+            }
+            return items;
+          });
+          return make_pack<width * Weights::columns>(
+              [&](int k) { return to_sum<sum>(packs[k / width], k % width); });
+        });
+  }
+
   LANEWORK_DEVICE void by_columns(const Weights& weights) const {
     constexpr int columns = Shape::tile_columns;
 #pragma unroll 1
     for (unsigned k = threadIdx.x; k < Shape::tile_rows / Shape::tall * columns;
          k += Shape::threads) {
       inner_patch<1, Shape::tall>(weights, k / columns * Shape::tall, k % columns,
-                                  [](const In* line) { return read_column(line); });
+                                  [&](const In* line) { return read_column(line); });
     }
   }
 
@@ -106,11 +137,12 @@ class direct_tile {
     const std::int64_t left = std::int64_t{tile_.column} << plan_.columns_log2;
     const int rows = count_within(task_.down.outputs, top, plan_.rows);
     const int columns = count_within(task_.across.outputs, left, 1 << plan_.columns_log2);
-    const int width = columns + Weights::columns - 1;
+    const int width = columns + (Weights::columns - 1) * channels();
+    constexpr int most_halo = Weights::columns * (Shape::interleaved ? most_channels : 1);
     __shared__ std::int64_t
-        offsets[Shape::most_rows + Weights::rows + Shape::tile_columns + Weights::columns];
-    gather_inputs(items, offsets, task_, task_.input + plane_.input, top, left,
-                  rows + Weights::rows - 1, width);
+        offsets[Shape::most_rows + Weights::rows + Shape::tile_columns + most_halo];
+    gather_inputs<Shape::interleaved>(items, offsets, task_, task_.input + plane_.input, top, left,
+                                      rows + Weights::rows - 1, width);
 
 #pragma unroll 1
     for (int k = threadIdx.x;; k += Shape::threads) {

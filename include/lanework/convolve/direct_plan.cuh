@@ -7,8 +7,9 @@
 namespace lanework::detail {
 
 /// A thread's patch is `Rows` packs of `Width` outputs, and a warp's patches lie side by side.
-template <int Threads, int Width, int Rows>
+template <int Threads, int Width, int Rows, bool Interleaved>
 struct direct_shape {
+  static constexpr bool interleaved = Interleaved;  ///< whether the job has several channels
   static constexpr int threads = Threads;
   static constexpr int width = Width;
   static constexpr int rows = Rows;
@@ -19,8 +20,8 @@ struct direct_shape {
   static constexpr int most_rows = 8 * tile_rows;  ///< of the tile of a narrow image
 
   /// The items that are read on each side of a pack.
-  LANEWORK_HOST_DEVICE static constexpr int margin(int taps) {
-    return static_cast<int>(round_up(taps / 2, Width));
+  LANEWORK_HOST_DEVICE static constexpr int margin(int taps, int channels = 1) {
+    return static_cast<int>(round_up(taps / 2 * channels + Interleaved, Width));
   }
 };
 
@@ -55,12 +56,12 @@ direct_plan plan_direct(const filter_job& job) {
       static_cast<int>(std::bit_ceil(lesser<std::size_t>(across.outputs, Shape::tile_columns)));
   // A narrow image gets taller tiles, whose inputs take no more room.
   const auto halo_rows = static_cast<int>(job.down.taps - 1);
-  const auto halo_columns = static_cast<int>(across.taps - 1);
+  const auto halo_columns = static_cast<int>(across.taps - 1) * job.channels;
   const int room = (Shape::tile_rows + halo_rows) * (Shape::tile_columns + halo_columns);
   const int rows = lesser(room / (columns + halo_columns) - halo_rows, Shape::most_rows) /
                    Shape::tall * Shape::tall;
-  const std::int64_t shift = across.lead - across.taps / 2;
-  const int margin = Shape::margin(static_cast<int>(across.taps));
+  const std::int64_t shift = across.lead - across.taps / 2 * job.channels;
+  const int margin = Shape::margin(static_cast<int>(across.taps), job.channels);
   const bool contiguous = across.input_stride == 1 && across.output_stride == 1;
   return {.grid = tile_grid(job, rows, columns),
           .room = room,

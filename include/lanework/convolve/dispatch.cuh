@@ -40,21 +40,27 @@ constexpr tiling tiled_tiling(tiled_way way) {
 
 inline namespace LANEWORK_BUILD {
 
-template <tiling Tile, int Rows, int Columns, class In, class Out, class Taps>
-void launch_direct(const char* operation, const filter_task<In, Out>& task, const Taps& taps,
-                   const executor& where) {
+template <tiling Tile, int Rows, int Columns, bool Interleaved, class In, class Out, class Taps>
+void launch_direct_kernel(const char* operation, const filter_task<In, Out>& task, const Taps& taps,
+                          const executor& where) {
   using sum = filter_sum_t<In, Out>;
   using weights = weights_t<sum, Taps, Rows, Columns>;
   constexpr int width = 16 / sizeof(sum);
   constexpr bool narrow = sizeof(In) < 4;
-  constexpr int rows = narrow ? 8 : Rows > 3 ? 4 : 2;
+  constexpr int rows = narrow ? 8 : Rows > 3 || Interleaved ? 4 : 2;
   constexpr tiling tile = or_default<Tile>({.threads = 128, .items = width * rows});
-  using patch = direct_shape<tile.threads, width, greater(tile.items / width, 1)>;
+  using patch = direct_shape<tile.threads, width, greater(tile.items / width, 1), Interleaved>;
 
   // Doubles, and taps from the device, take the most registers.
   constexpr bool heavy = Taps::on_device || sizeof(sum) == 8;
-  constexpr bool light = !Taps::separable && Rows <= 7 && !narrow;
-  constexpr int blocks = greater((heavy ? 640 : light ? 1024 : 768) / tile.threads, 1);
+  constexpr bool light = !Taps::separable && Rows <= 7 && !narrow && !Interleaved;
+  constexpr bool heaviest = Rows > 5 && (Interleaved || sizeof(sum) == 8);
+  constexpr int blocks = greater((heaviest ? 512
+                                  : heavy  ? 640
+                                  : light  ? 1024
+                                           : 768) /
+                                     tile.threads,
+                                 1);
 
   const direct_plan plan = plan_direct<patch>(task);
   auto argument = weights_argument<weights>(task, taps);
@@ -66,13 +72,25 @@ void launch_direct(const char* operation, const filter_task<In, Out>& task, cons
       operation, grid, where, task, argument, plan);
 }
 
+/// Only `Strided` arrays with a batch can hold interleaved channels, and compile their kernel.
+template <tiling Tile, bool Strided, int Rows, int Columns>
+void launch_direct(const char* operation, const auto& task, const auto& taps,
+                   const executor& where) {
+  if constexpr (Strided) {
+    if (const auto joined = with_channels_in_rows(task)) {
+      return launch_direct_kernel<Tile, Rows, Columns, true>(operation, *joined, taps, where);
+    }
+  }
+  launch_direct_kernel<Tile, Rows, Columns, false>(operation, task, taps, where);
+}
+
 /// Launches the direct kernel if the taps are a square with one of these sides.
-template <tiling Tile, int... Sides>
+template <tiling Tile, bool Strided, int... Sides>
 bool launch_square(const char* operation, const auto& task, const auto& taps,
                    const executor& where) {
   return task.down.taps == task.across.taps &&
          ((task.down.taps == Sides &&
-           (launch_direct<Tile, Sides, Sides>(operation, task, taps, where), true)) ||
+           (launch_direct<Tile, Strided, Sides, Sides>(operation, task, taps, where), true)) ||
           ...);
 }
 
@@ -158,6 +176,7 @@ void filter(const char* operation, const Input& input, const Taps& taps, const O
   static_assert(Input::rank == Output::rank,
                 "lanework: a filter's input and output must have the same number of axes");
 
+  constexpr bool strided = Input::rank > 2 && !Input::flattens && !Output::flattens;
   constexpr bool direct = fixed_within<Taps>(9);
   constexpr bool fixed = direct || (!Taps::separable && fixed_within<Taps>(33));
   const filter_task<in, out> task{
@@ -169,20 +188,21 @@ void filter(const char* operation, const Input& input, const Taps& taps, const O
   if (task.planes == 0) return;
 
   if constexpr (direct) {
-    launch_direct<Tile, Taps::fixed_rows, Taps::fixed_columns>(operation, task, taps, where);
+    launch_direct<Tile, strided, Taps::fixed_rows, Taps::fixed_columns>(operation, task, taps,
+                                                                        where);
   } else if constexpr (fixed) {
     using weights = weights_t<filter_sum_t<in, out>, Taps>;
     launch_tiled<Tile, tiled_way::fixed>(operation, task, weights_argument<weights>(task, taps),
                                          where);
   } else if constexpr (Taps::separable) {
-    if (launch_square<Tile, 3, 5, 7, 9>(operation, task, taps, where)) return;
+    if (launch_square<Tile, strided, 3, 5, 7, 9>(operation, task, taps, where)) return;
     if (task.across.taps > most_fused_taps) {
       return launch_factors<Tile>(operation, task, taps, where);
     }
     launch_tiled<Tile, tiled_way::separable>(operation, task, taps, where);
   } else {
     if constexpr (Taps::rank == 2 && Taps::on_device) {
-      if (launch_square<Tile, 3, 5>(operation, task, taps, where)) return;
+      if (launch_square<Tile, strided, 3, 5>(operation, task, taps, where)) return;
     } else if constexpr (Taps::rank == 1 && Input::rank > 1) {
       if (task.transposed) {
         return launch_tiled<Tile, tiled_way::separable>(operation, task, taps, where);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <lanework/arch/memory.cuh>
-#include <lanework/convolve/job.cuh>
+#include <lanework/convolve/channels.cuh>
 
 namespace lanework::detail {
 
 /// Copies `height` x `width` items into shared memory: those under the outputs from `top` and
 /// `left`. For the whole block. `offsets` is shared too, with room for each row and each column.
-template <class In, class Out>
+template <bool Interleaved, class In, class Out>
 LANEWORK_DEVICE void gather_inputs(In* items, std::int64_t* offsets,
                                    const filter_task<In, Out>& task, const In* plane,
                                    std::int64_t top, std::int64_t left, int height, int width) {
@@ -18,7 +18,10 @@ LANEWORK_DEVICE void gather_inputs(In* items, std::int64_t* offsets,
   for (int k = threadIdx.x; k < height + width; k += threads) {
     const filter_axis& axis = k < height ? task.down : task.across;
     const std::int64_t index = (k < height ? top + k : left + k - height) - axis.lead;
-    const std::int64_t at = border_index(task.border, index, axis.inputs);
+    const std::int64_t at = Interleaved && k >= height
+                                ? interleaved_index(task.border, static_cast<int>(index),
+                                                    static_cast<int>(axis.inputs), task.channels)
+                                : border_index(task.border, index, axis.inputs);
     offsets[k] = at < 0 ? INT64_MIN / 2 : at * axis.input_stride;
   }
   __syncthreads();

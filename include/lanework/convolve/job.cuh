@@ -35,6 +35,8 @@ struct filter_job {
   /// Whether the taps are used last to first, as in a convolution.
   bool reversed;
   plane_map plane_offsets;
+  /// Items from one tap to the next along `across`. Only the direct kernel takes more than 1.
+  int channels = 1;
 };
 
 /// What a kernel works on.

@@ -76,6 +76,24 @@ class plane_map {
     return stride_[0].output < stride ? extent_[0].value() : 1;
   }
 
+  /// Removes the innermost axis if it is `count` adjacent items on both sides, and says so.
+  bool remove_adjacent(std::size_t count) {
+    if (extent_[0].value() != count || stride_[0].input != 1 || stride_[0].output != 1)
+      return false;
+    plane_map rest;
+    for (int axis = 1; axis <= outermost_; ++axis) rest.add(extent_[axis].value(), stride_[axis]);
+    *this = rest;
+    return true;
+  }
+
+  /// The bits that are set in any stride.
+  [[nodiscard]] offsets stride_bits() const {
+    offsets bits{};
+    for (const offsets& stride : stride_)
+      bits = {bits.input | stride.input, bits.output | stride.output};
+    return bits;
+  }
+
   /// The same planes, with those of the input or of the output packed `size` items apart.
   [[nodiscard]] plane_map packing(std::size_t offsets::* side, std::size_t size) const {
     plane_map result = *this;

@@ -22,18 +22,20 @@ struct dense_weights {
     return window_tap<Sum>(job, taps, k / pitch, lesser(k % pitch, Columns - 1));
   }
 
-  /// What `add_row` needs of the inputs under N adjacent outputs.
-  template <int N>
-  LANEWORK_DEVICE static auto prepare(const pack<Sum, N + Columns - 1>& inputs) {
+  /// What `add_row` needs of the inputs under N adjacent outputs. Tap k of output n meets input
+  /// n + k * Step.
+  template <int N, int Step>
+  LANEWORK_DEVICE static auto prepare(const pack<Sum, N + (Columns - 1) * Step>& inputs) {
     return inputs;
   }
-  template <int N>
-  LANEWORK_DEVICE void add_row(int row, const pack<Sum, N + Columns - 1>& inputs,
+  template <int N, int Step>
+  LANEWORK_DEVICE void add_row(int row, const pack<Sum, N + (Columns - 1) * Step>& inputs,
                                pack<Sum, N>& sums) const {
 #pragma unroll
     for (int k = 0; k < Columns; ++k) {
 #pragma unroll
-      for (int n = 0; n < N; ++n) sums[n] = fma(inputs[n + k], tap[row * pitch + k], sums[n]);
+      for (int n = 0; n < N; ++n)
+        sums[n] = fma(inputs[n + k * Step], tap[row * pitch + k], sums[n]);
     }
   }
 };
@@ -52,17 +54,17 @@ struct factored_weights {
     return factor_tap<Sum>(job, taps, k < Rows, k < Rows ? k : k - Rows);
   }
 
-  template <int N>
-  LANEWORK_DEVICE auto prepare(const pack<Sum, N + Columns - 1>& inputs) const {
+  template <int N, int Step>
+  LANEWORK_DEVICE auto prepare(const pack<Sum, N + (Columns - 1) * Step>& inputs) const {
     pack<Sum, N> sums{};
 #pragma unroll
     for (int k = 0; k < Columns; ++k) {
 #pragma unroll
-      for (int n = 0; n < N; ++n) sums[n] = fma(inputs[n + k], tap[Rows + k], sums[n]);
+      for (int n = 0; n < N; ++n) sums[n] = fma(inputs[n + k * Step], tap[Rows + k], sums[n]);
     }
     return sums;
   }
-  template <int N>
+  template <int N, int Step>
   LANEWORK_DEVICE void add_row(int row, const pack<Sum, N>& filtered, pack<Sum, N>& sums) const {
 #pragma unroll
     for (int n = 0; n < N; ++n) sums[n] = fma(filtered[n], tap[row], sums[n]);
