@@ -57,6 +57,15 @@ struct cube_rule {
   }
 };
 
+struct wide_cube_rule {
+#pragma nv_exec_check_disable
+  template <class U>
+  __host__ __device__ word operator()(U u) const {
+    return 3 * u(-2, 0, 0) + 5 * u(2, -1, 0) + 7 * u(0, -3, 0) + 9 * u(0, 3, 1) + 11 * u(0, 0, 0) +
+           13 * u(0, 2, -2) + 15 * u(1, 0, 2) + static_cast<word>(u.index(1));
+  }
+};
+
 /// A mean. It ends in a product, which a compiler would like to fuse into the next step's sums.
 struct mean_rule {
 #pragma nv_exec_check_disable
@@ -130,6 +139,10 @@ TEST_CASE("stencils over two axes match the reference") {
 TEST_CASE("stencils over three axes match the reference") {
   harness::exercise(60,
                     one_field<word, word, cube_rule, lw::stencil_tiling{.steps = 2}, 1, 1, 1>());
+}
+
+TEST_CASE("wide stencils over three axes match the reference") {
+  harness::exercise(40, one_field<word, word, wide_cube_rule, tuned, 2, 3, 2>());
 }
 
 TEST_CASE("several fields of different types evolve together") {

@@ -60,7 +60,7 @@ struct launcher {
   using reach = typename Job::reach;
   using tile = team_tile<reach, Patch>;
   static constexpr bool fused = Patch::steps > 1;
-  static constexpr int per_block = fused ? tile::per_block : Patch::threads;
+  static constexpr int per_block = fused ? tile::per_block : Patch::threads / stacked<reach, Patch>;
   static_assert(!fused || (2 * tile::rim_x(Patch::steps) < tile::columns &&
                            2 * tile::rim_y(Patch::steps) < tile::rows),
                 "lanework: this tile is too small to fuse so many steps of this radius");

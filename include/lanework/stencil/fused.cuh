@@ -48,6 +48,7 @@ class pipeline {
     targets_ = job_.targets({at_.batch, at_.z + n - 1 - delay(), at_.y, at_.x});
     load_end_ = held(run_ - n);
     prefetch_end_ = held(lesser(load_end_, plain_z_.last) - prefetched);
+    wait_for_previous_kernel();
     load<true>(n);
     stages_.prime(next_[0][0]);
 
@@ -154,7 +155,6 @@ LANEWORK_KERNEL(Patch::threads)
 void fused_kernel(const __grid_constant__ Job job, const __grid_constant__ team_shares shares) {
   using tile = team_tile<typename Job::reach, Patch>;
   admit_next_kernel();
-  wait_for_previous_kernel();
   typename Job::real total = 0;
   // The shuffle tells the compiler that a warp's lanes all take the same branches.
   const int in_block = tile::is_block ? 0 : shuffle(warp_index(), 0);

@@ -49,11 +49,15 @@ class sources_along {
 #pragma unroll
     for (int k = 0; k < N; ++k) at_[k] = first + k;
     if (is_inside) return;
+    if constexpr (N <= 4) {
 #pragma unroll
-    for (int k = 0; k < N; ++k) {
-      const source found = axis.resolve(from + first + k);
-      at_[k] = static_cast<Distance>(found.at - from);
-      fills_ |= static_cast<fill_bits>(found.is_fill) << k;
+      for (int k = 0; k < N; ++k) {
+        const source found = axis.resolve(from + first + k);
+        at_[k] = static_cast<Distance>(found.at - from);
+        fills_ |= static_cast<fill_bits>(found.is_fill) << k;
+      }
+    } else if (!axis.read.holds(from + first, N)) {
+      resolve_all(axis, from);
     }
   }
 
@@ -70,6 +74,43 @@ class sources_along {
 
  private:
   using fill_bits = std::conditional_t<(N > 32), std::uint64_t, unsigned>;
+
+  /// A fold between distances. That of a far end wraps around, and is not used.
+  struct near_fold {
+    using bits = std::make_unsigned_t<Distance>;
+    bits slope, offset;
+
+    LANEWORK_DEVICE near_fold(const grid_axis::fold& fold, coordinate from)
+        : slope(fold.slope), offset(static_cast<bits>(fold(from) - from)) {}
+    LANEWORK_DEVICE Distance operator()(Distance i) const {
+      return static_cast<Distance>(slope * i + offset);
+    }
+  };
+
+  LANEWORK_DEVICE static Distance narrow(coordinate distance) {
+    constexpr coordinate far = sizeof(Distance) == 4 ? INT32_MAX : INT64_MAX;
+    return static_cast<Distance>(lesser(greater(distance, -far), far));
+  }
+
+  /// As `grid_axis::resolve`, with no branch for each. Only tiny grids need a second round.
+  LANEWORK_DEVICE void resolve_all(const grid_axis& axis, coordinate from) {
+    const Distance begin = narrow(axis.read.first - from);
+    const Distance end = narrow(axis.read.last - from);
+    const near_fold low(axis.low, from);
+    const near_fold high(axis.high, from);
+#pragma unroll 1
+    for (bool is_outside = true; is_outside;) {
+      is_outside = false;
+#pragma unroll
+      for (int k = 0; k < N; ++k) {
+        const bool below = at_[k] < begin;
+        const bool above = at_[k] >= end;
+        if (below ? axis.low.is_fill : above && axis.high.is_fill) fills_ |= fill_bits{1} << k;
+        at_[k] = below ? low(at_[k]) : above ? high(at_[k]) : at_[k];
+        is_outside |= at_[k] < begin || at_[k] >= end;
+      }
+    }
+  }
 
   Distance at_[N];
   fill_bits fills_ = 0;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <lanework/stencil/job.cuh>
+#include <lanework/stencil/shares.cuh>
 
 namespace lanework::detail::stencils {
 
@@ -190,12 +191,19 @@ template <class Job, class Patch>
 LANEWORK_KERNEL(Patch::threads)
 void one_step_kernel(const __grid_constant__ Job job, const __grid_constant__ lattice shares) {
   admit_next_kernel();
-  wait_for_previous_kernel();
   typename Job::real total = 0;
-  const std::size_t thread = std::size_t{blockIdx.x} * Patch::threads + threadIdx.x;
-  if (thread < shares.count) {
-    marcher<Job, Patch>(job, shares.locate<Job::reach::axes>(thread))
-        .march(shares.cells[along_z], total);
+  constexpr int stack = stacked<typename Job::reach, Patch>;
+  constexpr unsigned boxes = Patch::threads / stack;
+  const std::size_t box =
+      std::size_t{blockIdx.x} * boxes + (stack > 1 ? threadIdx.x % boxes : threadIdx.x);
+  if (box < shares.count) {
+    corner start = shares.locate<Job::reach::axes>(box);
+    if constexpr (stack > 1) start.y += threadIdx.x / boxes * Patch::y;
+    if (stack == 1 || start.y < job.trip.axis[along_y].written.last) {
+      marcher<Job, Patch> own(job, start);
+      wait_for_previous_kernel();
+      own.march(shares.cells[along_z], total);
+    }
   }
   job.residual.template report<Patch::threads>(total);
 }

@@ -35,18 +35,24 @@ inline zyx<interval> cells_to_share(const pass& trip, const crew& workers) {
           interval{workers.first_x, trip.axis[along_x].written.last}};
 }
 
+/// How many threads share a box, one above the other along y, each from another warp of a block.
+/// They then find most of their neighbouring rows in L1.
+template <class Reach, class Patch>
+inline constexpr int stacked = Reach::y > 0 ? Patch::threads / warp_size : 1;
+
 template <class Reach, class Patch>
 lattice share_among_threads(const pass& trip, const crew& workers) {
   const zyx<interval> all = cells_to_share(trip, workers);
   const std::size_t size = all[along_z].size();
-  const std::size_t abreast = lattice(all, workers.batches, {1, Patch::y, Patch::x}).count / size;
+  constexpr int rows = Patch::y * stacked<Reach, Patch>;
+  const std::size_t abreast = lattice(all, workers.batches, {1, rows, Patch::x}).count / size;
   // Short runs keep the GPU's accesses close together, which memory rewards. L2 serves their
   // overlap.
   const int longest =
       (Patch::x > 4 || (Reach::axes == 3 && Reach::z > 1) ? 8 : 4) * greater(Reach::z, 1);
   const auto run =
       static_cast<int>(round_up(balanced_run(workers, size, abreast, 1, longest), Patch::z));
-  return {all, workers.batches, {run, Patch::y, Patch::x}};
+  return {all, workers.batches, {run, rows, Patch::x}};
 }
 
 template <class Reach, class Patch>

@@ -31,10 +31,13 @@ constexpr stencil_tiling default_tiling(bool fused, std::size_t cell_bytes, std:
   // What a thread holds grows with the radius, and too few threads leave memory idle.
   const std::size_t weight =
       Reach::axes == 3 ? cell_bytes * columns * greater(Reach::z, Reach::y) : 0;
+  const bool halved = weight > 48;
+  // Half as many columns leave room for a second row, which shares most of its rim with the first.
+  const bool two_rows = weight <= 32 || (halved && weight <= 64 && widest >= 4 && columns > 1);
   return {.threads = 128,
           .planes = 1,
-          .rows = weight > 32 ? 1 : 2,
-          .columns = weight > 48 ? greater(columns / 2, 1) : columns};
+          .rows = two_rows ? 2 : 1,
+          .columns = halved ? greater(columns / 2, 1) : columns};
 }
 
 /// The tiling asked for, completed.
