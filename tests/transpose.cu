@@ -162,6 +162,16 @@ TEMPLATE_TEST_CASE("batches of matrices", "", std::uint8_t, __half, rgb, float, 
   });
 }
 
+TEMPLATE_TEST_CASE("stacks of matrices whose rows are whole words", "", std::uint8_t, __half,
+                   float) {
+  test::trials(test::small_run() ? 4 : 18, [](test::trial& t) {
+    const auto side = [&] { return 128 * (1 + t.rng().below(2)) - 4 * t.rng().below(7); };
+    const sizes<4> extent = {1 + t.rng().below(2), side(), 1 + t.rng().below(2), side()};
+    check_permutation<TestType>(
+        t, extent, t.size() % 2 == 0 ? std::vector{0, 3, 2, 1} : std::vector{2, 0, 3, 1});
+  });
+}
+
 TEMPLATE_TEST_CASE("NCHW to NHWC and back", "", std::uint8_t, __half, float) {
   test::trials(16, [](test::trial& t) {
     constexpr std::size_t channel_counts[] = {3, 4, 64, 33};

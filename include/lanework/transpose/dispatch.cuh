@@ -5,6 +5,7 @@
 #include <lanework/transpose/kernel.cuh>
 #include <lanework/transpose/plan.cuh>
 #include <lanework/transpose/scattered.cuh>
+#include <lanework/transpose/squares.cuh>
 
 namespace lanework::detail {
 
@@ -18,6 +19,14 @@ void run_permutation(const char* operation, strided_copy copy, std::size_t tile_
                      const executor& where) {
   if constexpr (UnitBytes < 4) {
     if (widen(copy, 4)) return run_permutation<Threads, 4>(operation, copy, tile_bytes, where);
+  }
+  if constexpr (UnitBytes <= 4) {
+    constexpr int side = UnitBytes == 4 ? 64 : 32;
+    const bool tuned = tile_bytes == 0 && Threads == square_plan::threads;
+    if (const auto plan = tuned ? plan_squares(copy, side, facts(operation)) : std::nullopt) {
+      return launch<squares_kernel<4 / UnitBytes, side>>(
+          operation, {.blocks = plan->blocks, .threads = Threads, .early = true}, where, *plan);
+    }
   }
   using unit = word_t<UnitBytes>;
   if (const auto tiled = plan_permutation(copy, Threads, tile_bytes, facts(operation))) {

@@ -2,6 +2,7 @@
 // memory as they are, and gathers each aligned chunk of the output runs from there.
 #pragma once
 
+#include <lanework/arch/dependent_launch.cuh>
 #include <lanework/arch/memory.cuh>
 #include <lanework/core/launch.cuh>
 #include <lanework/core/pack.cuh>
@@ -17,15 +18,13 @@ struct tile_place {
   bool first_in_y;
 };
 
-LANEWORK_DEVICE tile_place place_tile(const permute_plan& plan, std::size_t number) {
+LANEWORK_DEVICE tile_place place_tile(const permute_plan& plan, unsigned number) {
   const std::byte* from = plan.from;
   std::byte* to = plan.to;
   const auto step_along = [&](const grid_axis& axis) {
-    const std::size_t rest = axis.tiles.quotient(number);
-    const auto index = static_cast<unsigned>(number - rest * axis.tiles.value());
+    const unsigned index = axis.split(number);
     from += index * axis.from;
     to += index * axis.to;
-    number = rest;
     return std::size_t{index};
   };
   const std::size_t y = step_along(plan.grid[0]) * plan.y.tile;
@@ -129,6 +128,8 @@ LANEWORK_KERNEL(Threads)
 void permute_kernel(const __grid_constant__ permute_plan plan) {
   std::byte* shared = dynamic_shared<std::byte>();
   const tile_place tile = place_tile(plan, blockIdx.x);
+  wait_for_previous_kernel();
+  admit_next_kernel();
   read_tile<Unit>(plan, tile, threadIdx.x, shared);
   wait_for_copies();
   __syncthreads();

@@ -283,7 +283,7 @@ inline std::optional<planned_permutation> plan_permutation(const strided_copy& c
   seat_teams(plan.reads, plan.reads.count.of(plan.y.tile + plan.halo, plan.x.tile), threads);
   seat_teams(plan.writes, plan.writes.count.of(plan.y.tile, plan.x.tile), threads);
   choose_swizzle(plan, copy.unit);
-  geometry grid{.threads = threads, .shared_bytes = box.shared_bytes()};
+  geometry grid{.threads = threads, .shared_bytes = box.shared_bytes(), .early = true};
   for (const grid_axis& axis : plan.grid) grid.blocks *= axis.tiles.value();
   return planned_permutation{plan, grid};
 }

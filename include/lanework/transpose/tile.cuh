@@ -88,6 +88,13 @@ struct tile_runs {
 struct grid_axis {
   divisor tiles;
   std::size_t from = 0, to = 0;  ///< bytes from one tile to the next
+
+  /// Returns the place along this axis of a block's `number`, and leaves there the rest.
+  LANEWORK_DEVICE unsigned split(unsigned& number) const {
+    const unsigned whole = number;
+    number = tiles.small_quotient(whole);
+    return whole - number * static_cast<unsigned>(tiles.value());
+  }
 };
 
 struct cut_axis {
