@@ -194,6 +194,13 @@ void bench::register_benchmarks() {
   add_resize<float>("more/shrink_f32_antialias", {16, 2160, 3840, 1}, 1080, 1920,
                     {.antialias = true});
   add_resize<byte>("more/enlarge_rgb", {16, 1080, 1920, 3}, 2160, 3840);
+  add_resize<byte>("more/enlarge_rgb_odd", {16, 1080, 1920, 3}, 1621, 2881);
+  add_resize<byte>("more/enlarge_rgb_nearest", {16, 1080, 1920, 3}, 2160, 3840,
+                   {lw::interpolation::nearest_exact});
+  add_resize<byte>("more/shrink_planes_u8", {1536, 375, 500, 1}, 224, 224);
+  add_resize<byte>("more/halve_rgb_antialias", frames, 540, 960, {.antialias = true});
+  add_resize<byte>("more/shrink_one_rgb_antialias", {1, 1080, 1920, 3}, 224, 224,
+                   {.antialias = true});
   add_resize<byte>("more/shrink_rgb", frames, 720, 1280);
   add_resize<byte>("more/shrink_rgb_antialias", frames, 224, 224, {.antialias = true});
 

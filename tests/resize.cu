@@ -10,6 +10,8 @@ using mode = lw::interpolation;
 constexpr lw::resize_options all_options[] = {
     {}, {.align_corners = true}, {.antialias = true}, {mode::nearest}, {mode::nearest_exact}};
 
+constexpr lw::tiling tall{.threads = 32, .items = 13};
+
 struct tap {
   std::size_t source;
   long double weight;
@@ -88,6 +90,25 @@ struct problem {
     return {place(before), place(after), options};
   }
 
+  /// Rows of several tiles, whose sides shrink by a factor from `least` to `most`.
+  static problem draw_wide(test::random& rng, const lw::resize_options& options, double least,
+                           double most) {
+    const std::size_t channels = 1 + rng.below(4);
+    const std::size_t items = 300 + rng.below(test::small_run() ? 400 : 3000);
+    const index4 before = {2, channels, 2 + rng.below(test::small_run() ? 40 : 70),
+                           items / channels};
+    index4 after = before;
+    for (const int axis : {2, 3}) {
+      const double factor = least * std::pow(most / least, rng.between(0, 1));
+      after[axis] = static_cast<std::size_t>(std::ceil(static_cast<double>(before[axis]) / factor));
+    }
+    if (rng.below(2) == 0) after[3] = lw::detail::round_up(after[3], 4);
+    const bool interleaved = rng.below(3) > 0;
+    return {images(before, interleaved, rng.below(2) * rng.below(8)),
+            images(after, interleaved != (rng.below(6) == 0), rng.below(2) * rng.below(8)),
+            options};
+  }
+
   /// Overwrites the pixels of `y`, for arithmetic with a relative error of `roundoff`.
   void solve(const std::vector<long double>& x, std::vector<test::bounded>& y,
              long double roundoff) const {
@@ -150,6 +171,18 @@ void check_resize(test::trial& t, const problem& p) {
       });
 }
 
+/// Makes small images take the paths of large ones.
+class one_multiprocessor {
+ public:
+  one_multiprocessor() : real_(std::exchange(lw::detail::facts("test").multiprocessors, 1)) {}
+  ~one_multiprocessor() { lw::detail::facts("test").multiprocessors = real_; }
+  one_multiprocessor(const one_multiprocessor&) = delete;
+  one_multiprocessor& operator=(const one_multiprocessor&) = delete;
+
+ private:
+  int real_;
+};
+
 template <class Out = float, class In>
 std::vector<Out> resized(const std::vector<In>& pixels, std::size_t rows, std::size_t new_rows,
                          std::size_t new_columns, const lw::resize_options& options = {}) {
@@ -183,10 +216,27 @@ TEMPLATE_TEST_CASE("every mode, planar or interleaved, with padding", "", std::u
   });
 }
 
+TEST_CASE("wide images of bytes, by moderate factors") {
+  test::trials(40, [](test::trial& t) {
+    const auto p = problem::draw_wide(t.rng(), all_options[t.size() % 2], 0.5, 3);
+    t.size() % 5 == 0  ? check_resize<std::uint8_t, float, tall>(t, p)
+    : t.size() % 5 < 4 ? check_resize<std::uint8_t, std::uint8_t, tall>(t, p)
+                       : check_resize<std::uint8_t, std::uint8_t>(t, p);
+  });
+}
+
+TEMPLATE_TEST_CASE("wide images shrink with antialiasing", "", std::uint8_t, std::int16_t, __half,
+                   float, double) {
+  test::require_gpu();
+  const one_multiprocessor pretence;
+  test::trials(12, [](test::trial& t) {
+    check_resize<TestType, TestType>(t, problem::draw_wide(t.rng(), {.antialias = true}, 1, 12));
+  });
+}
+
 TEST_CASE("bytes to floats, in tall strips") {
   test::trials(30, [](test::trial& t) {
-    check_resize<std::uint8_t, float, lw::tiling{.threads = 32, .items = 13}>(
-        t, problem::draw(t.size(), t.rng()));
+    check_resize<std::uint8_t, float, tall>(t, problem::draw(t.size(), t.rng()));
   });
 }
 

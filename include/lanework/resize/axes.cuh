@@ -16,6 +16,7 @@ struct image_axes {
   [[nodiscard]] bool in_row(int axis) const {
     return axis == width || axis == channels || axis == planes;
   }
+  [[nodiscard]] image_axes in_one_plane() const { return {height, width, channels}; }
   /// From a row's first item to its last, inclusive.
   [[nodiscard]] std::size_t row_span(const operand& array) const {
     std::size_t span = 1;
@@ -121,7 +122,12 @@ image_stack<T> as_images(T* data, const operand& array, const image_axes& axes) 
   const auto stride = [&](std::optional<int> axis) {
     return static_cast<unsigned>(axis ? array.stride[*axis] : 0);
   };
+  std::size_t span = 1;
+  for (int axis = 0; axis < array.extents.rank; ++axis) {
+    span += (array.extents.extent[axis] - 1) * array.stride[axis];
+  }
   return {.data = data,
+          .end = data + span,
           .group = {groups, array.stride, walk{.extents = groups}},
           .row = array.stride[axes.height],
           .plane = stride(axes.planes),

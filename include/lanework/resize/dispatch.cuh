@@ -3,6 +3,8 @@
 
 #include <lanework/resize/axes.cuh>
 #include <lanework/resize/kernels.cuh>
+#include <lanework/resize/shrink.cuh>
+#include <lanework/resize/staged.cuh>
 
 namespace lanework::detail {
 
@@ -10,11 +12,11 @@ namespace lanework::detail {
 /// Short ones keep neighbouring blocks close in memory, and fill the GPU from a small image.
 inline int default_strip_rows(resize_filter filter, std::size_t item_bytes,
                               std::size_t threads_times_rows, const device_facts& device) {
-  const std::size_t threads = device.multiprocessors * device.threads_per_multiprocessor;
-  const std::size_t most = filter == resize_filter::nearest ? 8
-                           : filter == resize_filter::bilinear
-                               ? greater<std::size_t>(32 / item_bytes, 8)
-                               : 32;
+  const bool narrow = item_bytes == 1 && filter != resize_filter::antialiased;
+  const std::size_t threads =
+      device.multiprocessors * device.threads_per_multiprocessor / (narrow ? 2 : 1);
+  const std::size_t most =
+      filter == resize_filter::antialiased ? 32 : greater<std::size_t>(32 / item_bytes, 8);
   return static_cast<int>(std::clamp<std::size_t>(threads_times_rows / threads, 1, most));
 }
 
@@ -22,18 +24,61 @@ inline namespace LANEWORK_BUILD {
 
 /// With `rows` of 0, the strips are sized to the job and the device.
 template <int Threads, resize_filter Filter, int Count, int Pack, class In, class Out>
-void launch_resize(const char* operation, resize_job<In, Out> job, std::size_t groups, int rows,
+void launch_resize(const char* operation, resize_job<In, Out> job, int rows,
                    const executor& where) {
   const std::size_t across = ceil_div(job.elements, Threads * Count);
   job.strip_rows =
       rows > 0 ? rows
-               : default_strip_rows(Filter, sizeof(Out), groups * job.height * across * Threads,
+               : default_strip_rows(Filter, sizeof(Out), job.groups * job.height * across * Threads,
                                     facts(operation));
   job.strips_across = divisor(across);
   job.strips_down = divisor(ceil_div(job.height, job.strip_rows));
   launch<resize_kernel<Threads, Filter, Count, Pack, In, Out>>(
-      operation, {.blocks = groups * across * job.strips_down.value(), .threads = Threads}, where,
-      job);
+      operation,
+      {.blocks = job.groups * across * job.strips_down.value(), .threads = Threads, .early = true},
+      where, job);
+}
+
+/// Returns whether the job suits the kernel. Its rows must be of one plane, and contiguous in the
+/// output.
+template <int Threads, int Pack, class Out>
+bool launch_staged(const char* operation, resize_job<std::uint8_t, Out> job, int rows, bool ragged,
+                   const executor& where) {
+  const device_facts& device = facts(operation);
+  if (rows == 0) {
+    const std::size_t work = job.groups * job.height * job.elements / staged_plan::count;
+    rows = lesser(default_strip_rows(resize_filter::bilinear, sizeof(Out), work, device), 24);
+  }
+  auto plan = plan_staged(job, rows, ragged);
+  if (!plan) return false;
+  constexpr std::size_t warps = Threads / warp_size;
+  job.strips_across = divisor(ceil_div(job.elements, plan->strip_elements));
+  job.strips_down = divisor(ceil_div(job.height, plan->strip_rows));
+  plan->warps = job.groups * job.strips_across.value() * job.strips_down.value();
+  if (plan->warps > INT_MAX || warps * plan->warp_bytes > device.shared_per_block) return false;
+  launch<staged_resize_kernel<Threads, Pack, Out>>(operation,
+                                                   {.blocks = ceil_div(plan->warps, warps),
+                                                    .threads = Threads,
+                                                    .shared_bytes = warps * plan->warp_bytes,
+                                                    .early = true},
+                                                   where, job, *plan);
+  return true;
+}
+
+/// Returns whether the job suits the kernel. Its rows must be of one plane.
+template <class In, class Out>
+bool launch_shrink(const char* operation, resize_job<In, Out> job, const executor& where) {
+  const auto plan = plan_shrink(job);
+  if (!plan) return false;
+  job.strips_across = divisor(ceil_div(job.width.value(), plan->columns));
+  job.strips_down = divisor(ceil_div(job.height, shrink_tile<In, Out>::rows));
+  // A block has a long way down, which only many others can hide.
+  const std::size_t blocks = job.groups * job.strips_across.value() * job.strips_down.value();
+  if (blocks < 4 * static_cast<std::size_t>(facts(operation).multiprocessors)) return false;
+  launch<shrink_kernel<In, Out>>(operation,
+                                 {.blocks = blocks, .threads = plan->threads, .early = true}, where,
+                                 job, plan->columns);
+  return true;
 }
 
 template <tiling Asked, class Input, class Output>
@@ -55,41 +100,54 @@ void resize(const char* operation, const Input& input, const Output& output,
   if (to.extents.size() == 0) return;
 
   merge_batches(from, to, sides);
-  const image_axes axes = widen_rows(operation, from, to, sides);
   const per_axis& before = from.extents.extent;
   const per_axis& after = to.extents.extent;
-  const std::size_t groups = group_shape(to, axes).size();
-  const resize_job<In, Out> job{
-      .from = as_images<const In>(input.data_handle(), from, axes),
-      .to = as_images(output.data_handle(), to, axes),
-      .y = {before[axes.height], after[axes.height], options},
-      .x = {before[axes.width], after[axes.width], options},
-      .channels = divisor(extent_or_one(to, axes.channels)),
-      .width = divisor(after[axes.width]),
-      .elements = static_cast<unsigned>(to.extents.size() / groups / after[axes.height]),
-      .height = static_cast<int>(after[axes.height])};
+  const auto job_for = [&](const image_axes& axes) {
+    const std::size_t groups = group_shape(to, axes).size();
+    return resize_job<In, Out>{
+        .from = as_images<const In>(input.data_handle(), from, axes),
+        .to = as_images(output.data_handle(), to, axes),
+        .y = {before[axes.height], after[axes.height], options},
+        .x = {before[axes.width], after[axes.width], options},
+        .channels = divisor(extent_or_one(to, axes.channels)),
+        .width = divisor(after[axes.width]),
+        .elements = static_cast<unsigned>(to.extents.size() / groups / after[axes.height]),
+        .height = static_cast<int>(after[axes.height]),
+        .groups = groups};
+  };
+  const image_axes axes = widen_rows(operation, from, to, sides);
 
   constexpr tiling tile = or_default<Asked>({.threads = 128});
   const auto run = [&]<resize_filter Filter>() {
     if constexpr (constexpr int n = 4 / sizeof(Out); n > 1) {
       if (rows_take_packs(to, axes, n)) {
-        return launch_resize<tile.threads, Filter, 2 * n, n>(operation, job, groups, tile.items,
+        return launch_resize<tile.threads, Filter, 2 * n, n>(operation, job_for(axes), tile.items,
                                                              where);
       }
     }
-    launch_resize<tile.threads, Filter, 4, 1>(operation, job, groups, tile.items, where);
+    launch_resize<tile.threads, Filter, 4, 1>(operation, job_for(axes), tile.items, where);
   };
-  const bool shrinks =
-      after[axes.height] < before[axes.height] || after[axes.width] < before[axes.width];
   if (options.mode != interpolation::bilinear || from.extents == to.extents) {
-    run.template operator()<resize_filter::nearest>();
-  } else if (options.antialias && shrinks) {
-    const int rows = after[axes.height] > before[axes.height] ? 1 : tile.items;
-    launch_resize<tile.threads, resize_filter::antialiased, 2, 1>(operation, job, groups, rows,
-                                                                  where);
-  } else {
-    run.template operator()<resize_filter::bilinear>();
+    return run.template operator()<resize_filter::nearest>();
   }
+  if (options.antialias &&
+      (after[axes.height] < before[axes.height] || after[axes.width] < before[axes.width])) {
+    const image_axes of_input = widen_rows(operation, to, from, sides).in_one_plane();
+    if (launch_shrink(operation, job_for(of_input), where)) return;
+    const int rows = after[axes.height] > before[axes.height] ? 1 : tile.items;
+    return launch_resize<tile.threads, resize_filter::antialiased, 2, 1>(operation, job_for(axes),
+                                                                         rows, where);
+  }
+  if constexpr (std::is_same_v<In, std::uint8_t> && std::is_same_v<resize_real_t<In, Out>, float>) {
+    constexpr int n = std::is_same_v<In, Out> ? 4 : 1;
+    const image_axes plane = axes.in_one_plane();
+    if (rows_take_packs(to, plane, 1) &&
+        launch_staged<tile.threads, n>(operation, job_for(plane), tile.items,
+                                       !rows_take_packs(to, plane, n), where)) {
+      return;
+    }
+  }
+  run.template operator()<resize_filter::bilinear>();
 }
 
 }  // namespace LANEWORK_BUILD

@@ -2,6 +2,7 @@
 // the rows of a strip.
 #pragma once
 
+#include <lanework/arch/dependent_launch.cuh>
 #include <lanework/resize/strip.cuh>
 
 namespace lanework::detail {
@@ -13,22 +14,37 @@ LANEWORK_DEVICE void resize_nearest(const resize_job<In, Out>& job,
   const auto source = make_pack<Count>(
       [&](int k) { return strip.source(k, job.x.nearest(strip.elements[k].column)); });
 
+  // Narrow items keep memory busy only if several rows are on their way.
+  constexpr int together = sizeof(In) < 4 ? 4 : 1;
   pack<Out, Count> values{};
   int held = -1;
+  wait_for_previous_kernel();
 #pragma unroll 1
-  for (int y = strip.first_row; y < strip.end_row; ++y) {
-    if (const int wanted = job.y.nearest(y); wanted != held) {
+  for (int y = strip.first_row; y < strip.end_row; y += together) {
+    bool fresh[together];
+    pack<In, Count> items[together];
+#pragma unroll
+    for (int r = 0; r < together; ++r) {
+      const int wanted = job.y.nearest(lesser(y + r, strip.end_row - 1));
+      fresh[r] = wanted != held;
       held = wanted;
-      const In* row = strip.input_row(held);
-      values = make_pack<Count>([&](int k) {
-        if constexpr (std::is_same_v<In, Out>) {
-          return row[source[k]];
-        } else {
-          return from_real<Out, In>(to_real<real>(row[source[k]]));
-        }
-      });
+      const In* row = strip.input_row(wanted);
+      if (fresh[r]) items[r] = make_pack<Count>([&](int k) { return row[source[k]]; });
     }
-    strip.store(y, values);
+#pragma unroll
+    for (int r = 0; r < together; ++r) {
+      if (y + r == strip.end_row) return;
+      if (fresh[r]) {
+        values = make_pack<Count>([&](int k) {
+          if constexpr (std::is_same_v<In, Out>) {
+            return items[r][k];
+          } else {
+            return from_real<Out, In>(to_real<real>(items[r][k]));
+          }
+        });
+      }
+      strip.store(y + r, values);
+    }
   }
 }
 
@@ -68,6 +84,7 @@ LANEWORK_DEVICE void resize_bilinear(const resize_job<In, Out>& job,
   int held = -1;
   int y = strip.first_row;
   auto rows = job.y.template linear<finite>(y);
+  wait_for_previous_kernel();
 #pragma unroll 1
   while (y < strip.end_row) {
     const int top = rows.low;
@@ -105,6 +122,7 @@ LANEWORK_DEVICE void resize_antialiased(const resize_job<In, Out>& job,
   output_row current{job.y.triangle(y)};
   output_row next{job.y.triangle(y + 1)};
   const int end = job.y.triangle(strip.end_row - 1).end;
+  wait_for_previous_kernel();
 #pragma unroll 1
   for (int top = current.down.first; top < end; top += together) {
     const auto rows =
@@ -152,6 +170,7 @@ inline namespace LANEWORK_BUILD {
 template <int Threads, resize_filter Filter, int Count, int Pack, class In, class Out>
 LANEWORK_KERNEL(Threads)
 void resize_kernel(const __grid_constant__ resize_job<In, Out> job) {
+  admit_next_kernel();
   const resize_strip<Count, Pack, In, Out> strip(job);
   if (strip.empty()) return;
   if constexpr (Filter == resize_filter::nearest) resize_nearest(job, strip);

@@ -31,6 +31,9 @@ class resize_axis {
     if (options.align_corners) scale_ = to > 1 ? static_cast<Real>(last_) / (to - 1) : 0;
   }
 
+  [[nodiscard]] int pixels() const { return last_ + 1; }  ///< of the input
+  [[nodiscard]] double scale() const { return scale_; }   ///< from one output pixel to the next
+
   [[nodiscard]] LANEWORK_HOST_DEVICE int nearest(int i) const {
     const float position = static_cast<float>(i) + static_cast<float>(centre_);
     return lesser(static_cast<int>(position * nearest_scale_), last_);
@@ -43,12 +46,17 @@ class resize_axis {
   /// Unless all pixels are `Finite`, none gets a weight of 0, through which a NaN would spread.
   template <bool Finite>
   [[nodiscard]] LANEWORK_HOST_DEVICE pair linear(int i) const {
-    const Real position =
-        std::fmax(std::fma(scale_, static_cast<Real>(i) + centre_, -centre_), Real{0});
+    const Real position = position_of(i);
     const int low = lesser(static_cast<int>(position), last_);
     const Real weight = position - static_cast<Real>(low);
     if (!Finite && weight == 0) return {low, low, Real{0.5}};
     return {low, lesser(low + 1, last_), std::fmin(weight, Real{1})};
+  }
+  /// The same for finite pixels, of which there are several, with `high` always `low` + 1.
+  [[nodiscard]] LANEWORK_HOST_DEVICE pair adjacent(int i) const {
+    const Real position = position_of(i);
+    const int low = lesser(static_cast<int>(position), last_ - 1);
+    return {low, low + 1, std::fmin(position - static_cast<Real>(low), Real{1})};
   }
 
   /// A triangle that reaches one pixel to each side, in the coarser of the two images.
@@ -78,6 +86,10 @@ class resize_axis {
   }
 
  private:
+  [[nodiscard]] LANEWORK_HOST_DEVICE Real position_of(int i) const {
+    return std::fmax(std::fma(scale_, static_cast<Real>(i) + centre_, -centre_), Real{0});
+  }
+
   int last_;
   Real scale_, reach_, slope_;
   float nearest_scale_;

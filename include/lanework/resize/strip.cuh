@@ -8,6 +8,7 @@
 #include <lanework/arch/opaque.cuh>
 #include <lanework/core.cuh>
 #include <lanework/resize/sampling.cuh>
+#include <optional>
 
 namespace lanework::detail {
 
@@ -16,6 +17,7 @@ inline constexpr std::size_t max_resize_row = std::size_t{1} << 31;
 template <class T>
 struct image_stack {
   T* data;
+  T* end;  ///< just past the last item
   index_map<max_rank - 2> group;
   std::size_t row;  ///< the strides, in items
   unsigned plane, column, channel;
@@ -31,10 +33,18 @@ struct resize_job {
   divisor channels, width;  ///< of the output, like the next two
   unsigned elements;
   int height;
+  std::size_t groups;
 
   int strip_rows = 1;
   divisor strips_across{}, strips_down{};
 };
+
+/// Divides `number` by `base`, and returns the remainder.
+LANEWORK_DEVICE unsigned take_digit(unsigned& number, const divisor& base) {
+  const unsigned whole = number;
+  number = base.small_quotient(whole);
+  return whole - number * static_cast<unsigned>(base.value());
+}
 
 /// A few rows of the output, in which each thread has `Count` elements, in packs of `Pack`.
 template <int Count, int Pack, class In, class Out>
@@ -96,13 +106,6 @@ class resize_strip {
   element elements[Count];
 
  private:
-  /// Divides `number` by `base`, and returns the remainder.
-  LANEWORK_DEVICE static unsigned take_digit(unsigned& number, const divisor& base) {
-    const unsigned whole = number;
-    number = base.small_quotient(whole);
-    return whole - number * static_cast<unsigned>(base.value());
-  }
-
   /// The compiler would otherwise redo a row's 64-bit arithmetic for each element.
   template <class T>
   LANEWORK_DEVICE static T* settled(T* row) {
