@@ -72,9 +72,9 @@ bool launch_shrink(const char* operation, resize_job<In, Out> job, const executo
   if (!plan) return false;
   job.strips_across = divisor(ceil_div(job.width.value(), plan->columns));
   job.strips_down = divisor(ceil_div(job.height, shrink_tile<In, Out>::rows));
-  // A block has a long way down, which only many others can hide.
+  // A few tiles would leave multiprocessors idle, where strips get shorter.
   const std::size_t blocks = job.groups * job.strips_across.value() * job.strips_down.value();
-  if (blocks < 4 * static_cast<std::size_t>(facts(operation).multiprocessors)) return false;
+  if (blocks < static_cast<std::size_t>(facts(operation).multiprocessors)) return false;
   launch<shrink_kernel<In, Out>>(operation,
                                  {.blocks = blocks, .threads = plan->threads, .early = true}, where,
                                  job, plan->columns);
