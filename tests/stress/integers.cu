@@ -6,6 +6,7 @@
 #include <lanework/scan.cuh>
 #include <lanework/segmented.cuh>
 #include <lanework/select.cuh>
+#include <lanework/sort.cuh>
 #include <lanework/stencil.cuh>
 #include <lanework/top_k.cuh>
 #include <lanework/transform.cuh>
@@ -86,6 +87,14 @@ bool top_k(const setting& at) {
   return best.starts_with(wanted);
 }
 
+bool sort(const setting& at) {
+  numbers x = draw(at, at.size);
+  array a(at, x);
+  lw::sort(*a, *a, at.stream);
+  std::ranges::sort(x);
+  return a.starts_with(x);
+}
+
 bool transpose(const setting& at) {
   const std::size_t rows = up_to(at, std::min<std::size_t>(at.size, 2000));
   const std::size_t columns = at.size / rows;
@@ -128,6 +137,7 @@ std::span<const trial> integer_trials() {
       {"segmented_sum", segmented_sum, true},
       {"bincount", bincount, false},
       {"top_k", top_k, false},
+      {"sort", sort, true},
       {"transpose", transpose, false},
       {"stencil_steps", stencil_steps, false},
   };

@@ -221,15 +221,19 @@ void tie_ends_kernel(const loose_ends<T>* ends, std::size_t count, Results resul
                      look_back<stretch_total<T>> chain) {
   take_turn();
   const std::size_t first = std::size_t{blockIdx.x} * Threads;
-  const loose_ends<T> mine = ends[lesser(first + threadIdx.x, count - 1)];
+  // Member by member, since padding and unused members are not written.
+  const loose_ends<T>& mine = ends[lesser(first + threadIdx.x, count - 1)];
+  const stretch_total<T> total{mine.total.value, mine.total.any, mine.total.has_boundary};
+  const std::size_t boundary = mine.boundary;
+  stretch_total<T> whole = total;
+  if (boundary > 0) whole = {mine.leading.value, mine.leading.any, false};
   const join_stretches<decltype(results.op)> join{results.op};
-  const auto threads = scan_threads<Threads>(mine.total, join, count_within(count, first, Threads));
+  const auto threads = scan_threads<Threads>(total, join, count_within(count, first, Threads));
   const auto earlier = chain.template prefix<Threads>(gridDim.x, threads.total, join);
-  if (first + threadIdx.x < count && mine.boundary > 0) {
-    stretch_total<T> whole{mine.leading.value, mine.leading.any, false};
+  if (first + threadIdx.x < count && boundary > 0) {
     if (threadIdx.x > 0) whole = join(threads.exclusive, whole);
     if (blockIdx.x > 0) whole = join(earlier.before, whole);
-    results.write(mine.boundary, results.seed(), {whole.value, whole.any});
+    results.write(boundary, results.seed(), {whole.value, whole.any});
   }
   chain.finish(gridDim.x, earlier);
 }
