@@ -57,6 +57,7 @@ float error_of(const lw::buffer<T>& got, const lw::buffer<Wanted>& wanted, cudaS
 
 template <class T>
 constexpr cudaDataType type_code = std::is_same_v<T, __nv_bfloat16>   ? CUDA_R_16BF
+                                   : std::is_same_v<T, __half>        ? CUDA_R_16F
                                    : std::is_same_v<T, float>         ? CUDA_R_32F
                                    : std::is_same_v<T, double>        ? CUDA_R_64F
                                    : std::is_same_v<T, __nv_fp8_e4m3> ? CUDA_R_8F_E4M3

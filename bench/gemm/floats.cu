@@ -36,6 +36,10 @@ void register_floats() {
   add("case/gemm_f32_split_4096", split, {4096, 4096, 4096});
   add("case/gemm_f32_batched_small", plain, {8, 8, 8, false, true, 1 << 20});
 
+  using enum form;
+  add_survey("f32", plain, {product, product, batch, vector});
+  add_survey("tf32", tf32, {product, batch});
+
   add_random("more/f32/random", plain, {.most = 4096});
   add_random("more/f32/random_logarithmic", plain, {.logarithmic = true});
   add_more("f32", plain, {{4096, 4096, 4096, false, false}, {1024, 1024, 1024}, {8192, 1, 8192}});

@@ -45,6 +45,9 @@ void register_halves() {
   add("case/gemm_bf16_bias_gelu", bias_gelu, {4096, 4096, 4096});
   add_random("case/gemm_bf16_random_shapes", plain, {});
 
+  using enum form;
+  add_survey("bf16", plain, {product, product, batch, vector});
+
   add_random("more/bf16/random_aligned", plain, {.multiple = 8});
   add_random("more/bf16/random_logarithmic", plain, {.logarithmic = true});
   add_random("more/bf16/random_logarithmic_aligned", plain, {.multiple = 8, .logarithmic = true});

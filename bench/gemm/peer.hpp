@@ -44,6 +44,12 @@ struct random_sides {
 /// Adds one benchmark over 30 seeded shapes.
 void add_random(const std::string& name, contest_maker make, const random_sides& sides);
 
+enum class form : std::uint8_t { product, batch, vector };
+/// Adds survey/NAME_SHAPE with a seeded shape of each form. Every other one has sides that are
+/// multiples of 8. cuBLAS takes `bytes` only in multiples of 16 and along K.
+void add_survey(const std::string& name, contest_maker make, const std::vector<form>& forms,
+                bool bytes = false);
+
 void register_halves();
 void register_floats();
 void register_others();

@@ -7,6 +7,7 @@
 #include <complex>
 #include <memory>
 #include <random>
+#include <support/data.cuh>
 
 namespace gemm_bench {
 namespace {
@@ -156,6 +157,29 @@ void add_random(const std::string& name, contest_maker make, const random_sides&
     }
     run.report(set, "cuBLAS");
   });
+}
+
+void add_survey(const std::string& name, contest_maker make, const std::vector<form>& forms,
+                bool bytes) {
+  static std::uint64_t row = 0;
+  for (const form kind : forms) {
+    std::uint64_t draws = 16 * row;
+    const auto bits = [&] { return bench::random_bits(draws++, 2); };
+    const std::size_t multiple = bytes ? 16 : row % 2 == 0 ? 8 : 1;
+    const auto side = [&](double least, double most) {
+      const double drawn =
+          least * std::pow(most / least, static_cast<double>(bits() >> 11) * 0x1p-53);
+      return lw::detail::round_up(static_cast<std::size_t>(drawn), multiple);
+    };
+    shape size = kind == form::product ? shape{side(64, 8192), side(64, 8192), side(64, 8192)}
+                 : kind == form::batch ? shape{side(8, 512), side(8, 512), side(8, 512)}
+                                       : shape{side(256, 16384), 1, side(256, 16384)};
+    if (kind == form::batch) size.batches = side(8, 1024);
+    size.a_turned = !bytes && bits() % 2 == 0;
+    size.b_turned = bytes || bits() % 2 == 0;
+    add("survey/" + name + "_" + size.name(), make, size);
+    ++row;
+  }
 }
 
 }  // namespace gemm_bench
