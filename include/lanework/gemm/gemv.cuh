@@ -8,6 +8,7 @@
 #include <bit>
 #include <lanework/block/warp.cuh>
 #include <lanework/gemm/items.cuh>
+#include <lanework/gemm/loose_gemv.cuh>
 #include <lanework/gemm/split_k.cuh>
 
 namespace lanework::detail {
@@ -200,7 +201,12 @@ void gemv_kernel(gemm_inputs<T> in, Output output, gemv_plan plan, bool swapped)
 template <int Vectors, class T, class Output>
 void launch_gemv(const gemm_inputs<T>& in, const Output& output, bool swapped,
                  const executor& where) {
-  const gemv_plan plan = plan_gemv<Vectors>(in, facts(gemm_name));
+  const device_facts& device = facts(gemm_name);
+  const gemv_plan plan = plan_gemv<Vectors>(in, device);
+  if constexpr (Vectors == 1) {
+    if (const auto loose = plan_loose_gemv(in, plan.along_k, plan.packed, device))
+      return launch_loose_gemv(in, output, *loose, swapped, where);
+  }
   const geometry grid{
       .blocks = plan.blocks_per_split * plan.splits, .threads = gemv_threads, .early = true};
   const auto start =
