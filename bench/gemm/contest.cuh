@@ -63,7 +63,8 @@ constexpr cudaDataType type_code = std::is_same_v<T, __nv_bfloat16>   ? CUDA_R_1
                                    : std::is_same_v<T, __nv_fp8_e4m3> ? CUDA_R_8F_E4M3
                                    : std::is_same_v<T, std::int8_t>   ? CUDA_R_8I
                                    : std::is_same_v<T, std::int32_t>  ? CUDA_R_32I
-                                                                      : CUDA_C_32F;
+                                   : sizeof(T) == 8                   ? CUDA_C_32F
+                                                                      : CUDA_C_64F;
 
 template <class T, class Out>
 struct arrays {
@@ -104,15 +105,15 @@ struct arrays {
 template <class T, class Out, auto... Choices>
 bench::contest contest_on(const std::shared_ptr<arrays<T, Out>>& x) {
   constexpr bool tf32 = lw::detail::chosen<lw::precision, Choices...>() == lw::precision::tf32;
-  constexpr double tolerance = std::is_integral_v<T>       ? 0
-                               : sizeof(Out) == 2          ? 0x1p-7
-                               : tf32                      ? 0x1p-9
-                               : std::is_same_v<T, double> ? 0x1p-44
-                                                           : 0x1p-15;
+  constexpr double tolerance = std::is_integral_v<T>                ? 0
+                               : sizeof(Out) == 2                   ? 0x1p-7
+                               : tf32                               ? 0x1p-9
+                               : sizeof(lw::detail::real_t<T>) == 8 ? 0x1p-44
+                                                                    : 0x1p-15;
   peer_product product = x->for_peer();
   product.tf32 = tf32;
   const double flops =
-      (product.in == CUDA_C_32F ? 8.0 : 2.0) * static_cast<double>(x->ours.size() * x->size.k);
+      (lw::detail::complex_number<T> ? 8.0 : 2.0) * static_cast<double>(x->ours.size() * x->size.k);
   const auto bytes =
       static_cast<double>((x->a.size() + x->b.size()) * sizeof(T) + x->ours.size() * sizeof(Out));
   return {.ours = [=] { x->template multiply<Choices...>(); },

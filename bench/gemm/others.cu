@@ -18,4 +18,5 @@ void gemm_bench::register_others() {
   add_more("f64", contest<double>, {{1024, 1024, 1024}, {2047, 2049, 2045, false, false}});
   add_more("int8", contest<std::int8_t, std::int32_t>, {{8192, 8192, 8192}});
   add_more("complex", contest<cuda::std::complex<float>>, {{2048, 2048, 2048}});
+  add_more("complex_f64", contest<cuda::std::complex<double>>, {{2048, 2048, 2048}});
 }

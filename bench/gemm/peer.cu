@@ -52,12 +52,13 @@ bool needs_light(const peer_product& p) { return p.bias != nullptr || p.in == CU
 
 void plain_product(const library& with, const peer_product& p) {
   static const std::complex<float> one = 1;
-  static const double one_double = 1;
+  static const std::complex<double> one_double = 1;
   static const int one_int = 1;
   static const std::complex<double> zero = 0;
   const void* alpha = &one;
   cublasComputeType_t arithmetic = p.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-  if (p.out == CUDA_R_64F) std::tie(alpha, arithmetic) = std::pair(&one_double, CUBLAS_COMPUTE_64F);
+  if (p.out == CUDA_R_64F || p.out == CUDA_C_64F)
+    std::tie(alpha, arithmetic) = std::pair(&one_double, CUBLAS_COMPUTE_64F);
   if (p.out == CUDA_R_32I) std::tie(alpha, arithmetic) = std::pair(&one_int, CUBLAS_COMPUTE_32I);
   const column_major x(p.size);
   if (p.size.batches == 1) {

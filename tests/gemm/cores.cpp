@@ -27,13 +27,13 @@ void check_shape(const gemm_size& size, unsigned count, const std::vector<std::s
 TEST_CASE("register tiles for thin and small products") {
   const gemm_size size = GENERATE(gemm_size{3, 12, 3000, 40}, gemm_size{3, 3000, 12, 40},
                                   gemm_size{140, 28, 60, 40}, gemm_size{140, 60, 60, 36});
-  check_shape(size, 4, {"float", "complex float"});
+  check_shape(size, 4, {"float", "float on the CUDA cores", "complex float on the CUDA cores"});
 }
 
 TEST_CASE("register tiles for large products") {
   test::require_large_gpu();
   const gemm_size size = GENERATE(gemm_size{1, 1000, 1020, 200}, gemm_size{1, 2044, 2040, 200});
-  check_shape(size, 2, {"float"});
+  check_shape(size, 2, {"float", "float on the CUDA cores"});
 }
 
 TEST_CASE("a long matrix times a tiny one is cut into boxes") {
@@ -45,6 +45,12 @@ TEST_CASE("a long matrix times a tiny one is cut into boxes") {
 TEST_CASE("batches of small matrices that fill a block") {
   const gemm_size size = GENERATE(gemm_size{270, 32, 31, 29}, gemm_size{300, 8, 12, 100});
   check_shape(size, 4, {"float", "bfloat16", "complex double"});
+}
+
+TEST_CASE("a large matrix times a vector, item by item where it is unaligned") {
+  test::require_large_gpu();
+  const gemm_size size = GENERATE(gemm_size{1, 1, 1203, 707}, gemm_size{3, 50, 1, 9001});
+  check_shape(size, 5, {"float", "bfloat16", "int8"});
 }
 
 TEST_CASE("a few long dot products split K") {

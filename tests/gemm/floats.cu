@@ -10,7 +10,9 @@ std::vector<variant> gemm_test::float_variants() {
           public_call<float, float, mark_place, lw::precision::tf32>("tf32"),
           public_call<float, float, mark_place, lw::precision::split>("split"),
           public_call<float, float, mark_place, lw::precision::split, lw::gemm_tile{128, 128}>(
-              "split at any size")};
+              "split at any size"),
+          public_call<float, float, mark_place, lw::gemm_tile{128, 64}>("float in tiles of 128"),
+          on_cuda_cores(public_call<float, float, mark_place>("float"))};
 }
 
 TEST_CASE("every Hopper plan multiplies tf32") { check_hopper_plans<float, float>(); }

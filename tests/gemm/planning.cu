@@ -62,11 +62,18 @@ TEST_CASE("a plan has no empty split, little scratch, and only clusters that fit
     REQUIRE(task.clusters(plan) > 0);
     REQUIRE(plan.stages() >= 4);
     REQUIRE((plan.splits - 1) * ceil_div(task.steps(), plan.splits) < task.steps());
+    if (plan.pieces > 0) {
+      REQUIRE((plan.splits == 1 && plan.tiles(task.size) % task.clusters(plan) > 0));
+      REQUIRE((plan.piece_steps > 0 && std::size_t{plan.pieces} * plan.piece_steps < task.steps()));
+    }
     REQUIRE((plan.splits == 1 || plan.tiles(task.size) * plan.splits <= task.clusters(plan)));
   }
   const hopper_task long_k{
       .size = {1, 64, 64, 100'000}, .item_bytes = 2, .result_bytes = 2, .resident = {132, 66, 30}};
   CHECK(plan_hopper(long_k, {}).splits > 16);
+  hopper_task partial_wave = long_k;
+  partial_wave.size = {1, 2560, 2048, 8192};
+  CHECK(plan_hopper(partial_wave, {.rows = 128, .columns = 256}).pieces > 0);
   CHECK(plan_hopper(long_k, {.rows = 128, .columns = 192}).columns == 192);
 }
 

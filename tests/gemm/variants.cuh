@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/gemm.cuh>
+#include <utility>
 
 #include "harness.cuh"
 
@@ -23,6 +24,17 @@ variant public_call(const std::string& name) {
   return {name, type_of<T>(), type_of<Out>(), std::is_same_v<Epilogue, mark_place>, scales, call};
 }
 
+/// The same call as on a device whose doubles are slow.
+inline variant on_cuda_cores(variant way) {
+  way.name += " on the CUDA cores";
+  way.call = [call = way.call](const product& p, cudaStream_t stream) {
+    const bool quick = std::exchange(lw::detail::has_quick_doubles(), false);
+    call(p, stream);
+    lw::detail::has_quick_doubles() = quick;
+  };
+  return way;
+}
+
 /// Checks the Hopper kernel under every tile and cluster, whether or not the planner would pick it.
 template <class T, class Out>
 void check_hopper_plans() {
@@ -36,12 +48,22 @@ void check_hopper_plans() {
                      .columns = 64 + number / 2 % 4 * 64,
                      .down = 1 + number / 8 % 2,
                      .across = 1 + number / 16};
-    const bool long_k = t.rng().below(3) == 0;
+    const bool helped = t.size() / 3 % 3 == 1;
+    const bool long_k = helped || t.rng().below(3) == 0;
     const gemm_size size{1 + t.rng().below(long_k ? 2 : 5), 2 + t.rng().below(long_k ? 300 : 700),
                          2 + t.rng().below(700), long_k ? 1700U : 2 + t.rng().below(300)};
-    if (long_k) plan.splits = 3;
     if (!hopper::takes(size)) SKIP("needs an sm_90a build and GPU");
-    CAPTURE(plan.rows, plan.columns, plan.down, plan.across, plan.splits);
+    // On a few clusters, small products have several waves too.
+    auto clusters = static_cast<unsigned>(2 + t.rng().below(12));
+    if (helped) {
+      while (plan.tiles(size) % clusters == 0) ++clusters;
+      const auto last_wave = static_cast<unsigned>(plan.tiles(size) % clusters);
+      plan.pieces = std::clamp((clusters - last_wave) / last_wave, 1U, 3U);
+      plan.piece_steps = 1 + static_cast<int>(t.rng().below(4));
+    } else if (long_k) {
+      plan.splits = 3;
+    }
+    CAPTURE(plan.rows, plan.columns, plan.down, plan.across, plan.splits, plan.pieces, clusters);
     const auto call = [&](const product& p, cudaStream_t stream) {
       const auto strided = []<class Item>(const array& x, Item* /*type*/) {
         const auto [batch, row, column] = x.layout.stride;
@@ -60,7 +82,7 @@ void check_hopper_plans() {
                          .beta = 0,
                          .epilogue = {},
                          .runs_align = true},
-                  plan, stream);
+                  plan, clusters, stream);
     };
     check({"a Hopper plan", type_of<T>(), type_of<Out>(), true, false, call}, size, t,
           half_float<T> ? layouts::aligned_either_way : layouts::aligned);

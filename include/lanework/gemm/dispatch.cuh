@@ -24,7 +24,7 @@ bool try_tensor_cores(const gemm_inputs<T>& inputs, const Output& output, const 
     if (try_mma_gemm<Tile, Factors>(inputs, output, where, plan.clocks)) return true;
   }
   with_loadable(inputs, where, [&](const gemm_inputs<T>& loadable) {
-    hopper::run(loadable, output, plan, where);
+    hopper::run(loadable, output, plan, hopper::task(loadable).clusters(plan), where);
   });
   return true;
 }
@@ -54,7 +54,7 @@ void dispatch_gemm(const gemm_inputs<T>& inputs, const Output& output, const exe
     if (done) return;
   } else if constexpr (half_float<T> || byte_factor<T> || Precision == precision::tf32) {
     if (try_tensor_cores<Tile, factors::whole>(inputs, output, where)) return;
-  } else if constexpr (std::is_same_v<T, double>) {
+  } else {
     if (try_fp64_gemm<Tile>(inputs, output, where)) return;
   }
   simt_gemm<Tile>(inputs, output, where);

@@ -12,6 +12,7 @@ namespace lanework::detail {
 template <class T, factors Factors = factors::whole>
 struct mma_product {
   using item = T;
+  using total = gemm_sum_t<T>;
   static constexpr int slices = 4;
   static constexpr bool transposes = half_float<T>;
   static constexpr bool scales = byte_factor<T>;
@@ -30,7 +31,7 @@ struct mma_product {
   }
 
   template <class Operand, bool AlongK>
-  LANEWORK_DEVICE static fragment load(unsigned first, int row, int slice) {
+  LANEWORK_DEVICE static fragment load(factor_side /*side*/, unsigned first, int row, int slice) {
     const std::uint32_t line = Operand::moved(first, AlongK, row, slice * line_items<T> / slices);
     fragment f;
     load_matrices<!AlongK>(f.words, line);
@@ -76,9 +77,9 @@ struct mma_product<__half, factors::in_parts> : mma_product<__half> {
   };
 
   template <class Operand, bool AlongK>
-  LANEWORK_DEVICE static fragment load(unsigned first, int row, int slice) {
-    return {whole::load<Operand, AlongK>(first, row, slice),
-            whole::load<Operand, AlongK>(first, row, slice + 2)};
+  LANEWORK_DEVICE static fragment load(factor_side side, unsigned first, int row, int slice) {
+    return {whole::load<Operand, AlongK>(side, first, row, slice),
+            whole::load<Operand, AlongK>(side, first, row, slice + 2)};
   }
 
   /// The tensor cores truncate as they add, so the running total is kept away from them.
@@ -89,6 +90,29 @@ struct mma_product<__half, factors::in_parts> : mma_product<__half> {
     whole::multiply(part, a.high, b.high);
 #pragma unroll
     for (int i = 0; i < 8; ++i) sums[i / 4][i % 4] += part[i / 4][i % 4];
+  }
+};
+
+/// Floats in lines that may run across K, where lanes load them one by one.
+struct turning_tf32_product : mma_product<float> {
+  static constexpr bool transposes = true;
+
+  template <class Operand>
+  LANEWORK_HOST_DEVICE static unsigned first(factor_side side, bool along_k, int row, int lane) {
+    return along_k ? mma_product::first<Operand>(side, true, row, lane)
+                   : Operand::offset(false, row + lane / 4, lane % 4);
+  }
+
+  template <class Operand, bool AlongK>
+  LANEWORK_DEVICE static fragment load(factor_side side, unsigned first, int row, int slice) {
+    const auto word = [&](int w) {
+      const int lower = side == factor_side::a ? w % 2 : w / 2;
+      const int later = side == factor_side::a ? w / 2 : w % 2;
+      return round_to_tf32(*static_cast<const std::uint32_t*>(__cvta_shared_to_generic(
+          Operand::moved(first, false, row + 8 * lower, 8 * slice + 4 * later))));
+    };
+    return AlongK ? mma_product::load<Operand, true>(side, first, row, slice)
+                  : fragment{word(0), word(1), word(2), word(3)};
   }
 };
 
@@ -110,14 +134,15 @@ struct large_mma_shape {
 template <class T, factors Factors>
 struct small_mma_shape {
   using product = mma_product<T, Factors>;
-  static constexpr warp_tiling tiling{.rows = 64,
-                                      .columns = 64,
-                                      .warp_rows = 32,
-                                      .warp_columns = 32,
-                                      .stages = 4,
-                                      .blocks = 3,
-                                      .beside_wgmma = Factors == factors::in_parts,
-                                      .clocks = {430, 540, 1100}};
+  static constexpr warp_tiling tiling{
+      .rows = 64,
+      .columns = 64,
+      .warp_rows = 32,
+      .warp_columns = 32,
+      .stages = 4,
+      .blocks = 3,
+      .builds = Factors == factors::in_parts ? warp_builds::from_sm_80 : warp_builds::without_wgmma,
+      .clocks = {430, 540, 1100}};
   template <int Lines>
   using operand = swizzled_operand<T, Lines, tiling.threads(), 16>;
 };
@@ -131,10 +156,28 @@ struct unaligned_mma_shape {
                                       .warp_columns = 16,
                                       .stages = 4,
                                       .blocks = byte_factor<T> ? 2 : 3,
-                                      .beside_wgmma = true,
+                                      .builds = warp_builds::from_sm_80,
                                       .clocks = {1150, 1250, 1300}};
   template <int Lines>
   using operand = shifted_operand<T>;
+};
+
+/// Floats are large enough to be copied one by one, from any strides.
+template <int Side>
+struct strided_tf32_shape {
+  using product = turning_tf32_product;
+  static constexpr bool large = Side == 64;
+  static constexpr warp_tiling tiling{
+      .rows = Side,
+      .columns = Side,
+      .warp_rows = Side / 2,
+      .warp_columns = 16,
+      .stages = 4,
+      .blocks = large ? 3 : 5,
+      .builds = warp_builds::from_sm_80,
+      .clocks = large ? warp_clocks{1100, 1240, 700} : warp_clocks{440, 520, 250}};
+  template <int Lines>
+  using operand = swizzled_operand<float, Lines, tiling.threads(), 4>;
 };
 
 /// Estimates how long `with_loadable` takes to copy operands.
@@ -160,6 +203,10 @@ bool try_mma_gemm(const gemm_inputs<T>& in, const Output& output, const executor
   warp_choice<T, Output> choice;
   if constexpr (Factors == factors::in_parts) {  // it has too few registers for large tiles
     choice = choose_warp_gemm<Output, small_mma_shape<T, Factors>>(in, Tile, copy_clocks);
+  } else if constexpr (std::is_same_v<T, float>) {
+    choice =
+        choose_warp_gemm<Output, large_mma_shape<T>, small_mma_shape<T, Factors>,
+                         strided_tf32_shape<64>, strided_tf32_shape<32>>(in, Tile, copy_clocks);
   } else {
     choice = choose_warp_gemm<Output, large_mma_shape<T>, small_mma_shape<T, Factors>,
                               unaligned_mma_shape<T>>(in, Tile, copy_clocks);

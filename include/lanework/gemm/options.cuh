@@ -9,7 +9,7 @@ namespace lanework {
 
 /// How floats are multiplied: `gemm<precision::tf32>(a, b, d)`.
 enum class precision : std::uint8_t {
-  fp32,   ///< fused multiply-adds
+  fp32,   ///< fused multiply-adds, in double where that is quicker
   tf32,   ///< on tensor cores, with each factor rounded to 11 bits
   split,  ///< on tensor cores, as three products of 11-bit parts: about as exact as fp32
 };

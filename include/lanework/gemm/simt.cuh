@@ -77,10 +77,8 @@ void simt_gemm(const gemm_inputs<T>& in, const Output& output, const executor& w
                      tile{128, 16}>(in, output, where);
   } else if constexpr (complex_number<T> && sizeof(T) == 8) {
     launch_best_simt<tile{64, 64}, tile{32, 32}>(in, output, where);
-  } else if constexpr (complex_number<T>) {
-    launch_best_simt<tile{32, 64}>(in, output, where);
   } else if constexpr (builds_before_sm_80) {
-    launch_best_simt<tile{64, 64}>(in, output, where);
+    launch_best_simt<tile{complex_number<T> ? 32 : 64, 64}>(in, output, where);
   } else {  // the tensor cores take every product of the other types
     reject(gemm_name, "no kernel of this build suits this device");
   }

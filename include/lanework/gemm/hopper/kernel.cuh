@@ -1,6 +1,6 @@
 // The product on sm_90a.
 //
-// Blocks are persistent. In each, two threads have the copy engine fill a ring of stages, and one
+// Blocks are persistent. In each, four warps have the copy engine fill a ring of stages, and one
 // or two warpgroups multiply 64 rows each. Blocks of a cluster that need the same tile load a share
 // of it each and multicast that.
 #pragma once
@@ -13,48 +13,42 @@ namespace lanework::detail {
 
 inline constexpr int hopper_threads = 3 * warpgroup_size;
 
-/// The rows of one copy by one of the blocks that share a tile: lines (rows or columns of D) if the
-/// operand runs along K, and else places along K, of 64 lines.
-LANEWORK_HOST_DEVICE int rows_per_copy(along major, int lines, int sharers) {
-  return (major == along::k ? lines : 64) >> sharers / 2;
-}
-
-/// Keeps the ring full of A, or of B, running ahead into the next tile during an epilogue. A lone
-/// thread is slow enough to starve small tiles, so each operand has its own, with a short loop.
-template <class T, bool IsB>
-LANEWORK_DEVICE void produce(const hopper_job& job, hopper_shared& shared, hopper_turn turn) {
+/// Keeps the ring full, running ahead into the next tile during an epilogue. A lone warp is slow
+/// enough to starve small tiles, so A and B have two each, which take alternate steps.
+template <class T>
+LANEWORK_DEVICE void produce(const hopper_job& job, hopper_shared& shared, hopper_turn turn,
+                             int warp) {
   const hopper_plan& plan = job.plan;
+  const bool is_b = warp % 2 != 0;
+  const hopper_operand& operand = job.operands[warp % 2];
   const auto [down, across] = job.place();
-  const CUtensorMap& map = IsB ? job.b : job.a;
-  const along major = IsB ? job.b_major : job.a_major;
-  const int lines = IsB ? plan.columns : plan.rows;
-  const int sharers = IsB ? plan.down : plan.across;
-  const auto blocks = static_cast<std::uint16_t>(IsB ? ((1 << plan.down) - 1) << across * plan.down
-                                                     : (1 | 1 << plan.down) << down);
-  const int first = (IsB ? down : across) * rows_per_copy(major, lines, sharers);
-  std::byte* const share = shared.ring + ((IsB ? plan.rows : 0) + first) * tile_row_bytes;
-  ring_position at;
-  for (unsigned wave = 0; turn.steps > 0; turn = job.turn(wave += job.clusters)) {
-    const int batch = (IsB ? job.b_batched : job.a_batched) ? turn.corner.batch : 0;
-    const int line = IsB ? turn.corner.column : turn.corner.row;
+  const auto blocks = static_cast<std::uint16_t>(is_b ? ((1 << plan.down) - 1) << across * plan.down
+                                                      : (1 | 1 << plan.down) << down);
+  const int first = (is_b ? down : across) * operand.copy_rows;
+  const bool along_k = !half_float<T> || operand.major == along::k;
+  std::byte* const share = shared.ring + ((is_b ? plan.rows : 0) + first) * tile_row_bytes;
+  int step = warp / 2;
+  ring_position at{.stage = step};
+  for (unsigned wave = 0; turn.steps > 0; step -= turn.steps, turn = job.turn(++wave)) {
+    const int batch = operand.batched ? turn.corner.batch : 0;
+    const int line = is_b ? turn.corner.column : turn.corner.row;
     wait_for_previous_kernel();
 #pragma unroll 1
-    for (int step = 0; step < turn.steps; ++step, at.advance(job.stages)) {
+    for (; step < turn.steps; step += 2, at.advance(job.stages), at.advance(job.stages)) {
       const int k = (turn.first_step + step) * swizzled_tile<T, 8>::columns;
       mbarrier& full = shared.full[at.stage];
-      const auto copy = [&](int tile_row, const tile_corner& from) {
-        std::byte* const to = share + at.stage * plan.stage_bytes() + tile_row * tile_row_bytes;
-        if (sharers == 1) return load_tile(to, map, from, full);
-        multicast_tile(to, map, from, full, blocks);
-      };
+      std::byte* to = share + at.stage * job.stage_bytes;
+      tile_corner from{batch, (along_k ? line : k) + first, along_k ? k : line};
       shared.empty[at.stage].wait(at.parity ^ 1);
-      full.arrive_expecting(lines * tile_row_bytes);
-      if (!half_float<T> || major == along::k) {
-        copy(0, {batch, line + first, k});
-      } else {
+      if (elect_one()) full.arrive_expecting(operand.lines * tile_row_bytes);
+      int left = along_k ? 0 : operand.lines;
 #pragma unroll 1
-        for (int i = 0; i < lines; i += 64) copy(i, {batch, k + first, line + i});
-      }
+      do {
+        if (operand.sharers == 1 && elect_one()) load_tile(to, operand.map, from, full);
+        if (operand.sharers > 1 && elect_one()) multicast_tile(to, operand.map, from, full, blocks);
+        to += 64 * tile_row_bytes;
+        from.column += 64;
+      } while ((left -= 64) > 0);
     }
   }
 }
@@ -69,7 +63,7 @@ LANEWORK_DEVICE void consume(const hopper_job& job, const Output& output, hopper
   wait_for_previous_kernel();
   typename Output::sum_type sums[128]{};
   result_writer<Output> writer{job, output, output.load_weights(), shared.outboxes[warp]};
-  for (unsigned wave = 0; wave < job.turns; wave += job.clusters) {
+  for (unsigned wave = 0; wave * job.clusters < job.turns || job.helpers > 0; ++wave) {
     const hopper_turn turn = job.turn(wave);
     if (turn.steps == 0) break;
     const auto [batch, row, column] = turn.corner;
@@ -77,7 +71,7 @@ LANEWORK_DEVICE void consume(const hopper_job& job, const Output& output, hopper
     multiply_tile<T, Factors>(sums, reader, (columns + 63) / 64, turn.steps);
     if (job.admits_late) admit_next_kernel();
     constexpr bool scales = byte_factor<T> || Factors == factors::in_parts;
-    writer.template write<scales>({batch, row + 16 * warp, column}, turn.split, sums);
+    writer.template write<scales>({batch, row + 16 * warp, column}, turn, sums);
   }
   wait_for_stores<0>();
 }
@@ -86,23 +80,26 @@ template <class T, class Output>
 hopper_job make_hopper_job(const gemm_inputs<T>& inputs, const Output& output,
                            const hopper_plan& plan, unsigned most_clusters) {
   const auto [batches, m, n, k] = inputs.size;
-  const auto major_of = [](const matrices<const T>& x, std::size_t lines) {
-    return has_tensor_map(x, lines) ? along::k : along::mn;
-  };
-  const auto map = [&size = inputs.size](const matrices<const T>& x, along major, std::size_t lines,
-                                         int tile, int sharers) {
-    const int rows = rows_per_copy(major, tile, sharers);
-    return major == along::k
-               ? tensor_map(gemm_name, x, {size.batches, lines, size.k}, rows)
-               : tensor_map(gemm_name, x.transposed(), {size.batches, size.k, lines}, rows);
+  const auto operand = [&size = inputs.size](const matrices<const T>& x, std::size_t all_lines,
+                                             int lines, int sharers, bool read_once) {
+    const bool along_k = has_tensor_map(x, all_lines);
+    const int rows = (along_k ? lines : 64) / sharers;
+    return hopper_operand{
+        .map = along_k
+                   ? tensor_map(gemm_name, x, {size.batches, all_lines, size.k}, rows,
+                                read_once && x.rows_align(128))
+                   : tensor_map(gemm_name, x.transposed(), {size.batches, size.k, all_lines}, rows),
+        .major = along_k ? along::k : along::mn,
+        .batched = x.batch_stride != 0,
+        .lines = lines,
+        .sharers = sharers,
+        .copy_rows = rows};
   };
   hopper_job job{};
-  job.a_major = major_of(inputs.a, m);
-  job.b_major = major_of(inputs.b, n);
-  job.a = map(inputs.a, job.a_major, m, plan.rows, plan.across);
-  job.b = map(inputs.b, job.b_major, n, plan.columns, plan.down);
-  job.a_batched = inputs.a.batch_stride != 0;
-  job.b_batched = inputs.b.batch_stride != 0;
+  job.operands[0] =
+      operand(inputs.a, m, plan.rows, plan.across, plan.tiles_across(inputs.size) == 1);
+  job.operands[1] =
+      operand(inputs.b, n, plan.columns, plan.down, plan.tiles_down(inputs.size) == 1);
   job.direct = output.runs_align && output.partials == nullptr &&
                (!output.transposed || std::is_same_v<typename Output::epilogue_type, no_epilogue>);
   if constexpr (sizeof(typename Output::out_type) == 2) {
@@ -120,10 +117,16 @@ hopper_job make_hopper_job(const gemm_inputs<T>& inputs, const Output& output,
   job.layer_size = divisor(plan.tiles(inputs.size) / batches);
   job.splits = divisor(plan.splits);
   job.stages = plan.stages();
+  job.stage_bytes = plan.stage_bytes();
   job.steps = static_cast<int>(ceil_div(k, swizzled_tile<T, 8>::columns));
   job.steps_per_split = static_cast<int>(ceil_div(job.steps, plan.splits));
   job.turns = static_cast<unsigned>(plan.tiles(inputs.size) * plan.splits);
-  job.clusters = lesser(job.turns, most_clusters);
+  job.clusters = lesser(job.turns * (1 + plan.pieces), most_clusters);
+  job.whole_waves = job.turns / job.clusters;
+  if (plan.pieces > 0) {
+    job.helpers = job.clusters - job.turns % job.clusters;
+    job.pieces = divisor(plan.pieces);
+  }
   job.admits_late = plan.splits == 1 && job.turns <= most_clusters &&
                     2 * job.turns > most_clusters && job.steps >= 12 && job.steps <= 64;
   return job;
@@ -147,7 +150,7 @@ void hopper_gemm_kernel([[maybe_unused]] const __grid_constant__ hopper_job job,
   const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x / warp_size), 0);
   if (!job.admits_late) admit_next_kernel();
   if (warp < (job.stores_tiles ? 3 : 2) && elect_one())
-    prefetch_map(warp == 0 ? job.a : warp == 1 ? job.b : job.d);
+    prefetch_map(warp < 2 ? job.operands[warp].map : job.d);
   if (const unsigned stage = threadIdx.x - warpgroup_size; stage < hopper_max_stages) {
     shared.full[stage].init(2);
     shared.empty[stage].init(job.plan.rows / 16 * job.plan.cluster());  // consumer warps
@@ -160,8 +163,7 @@ void hopper_gemm_kernel([[maybe_unused]] const __grid_constant__ hopper_job job,
 
   if (warp < 4) {
     shrink_registers<40>();
-    if (warp == 0 && elect_one()) produce<T, false>(job, shared, first);
-    if (warp == 1 && elect_one()) produce<T, true>(job, shared, first);
+    produce<T>(job, shared, first, warp);
   } else {
     grow_registers<232>();
     consume<T, Factors>(job, output, shared, warp - 4);
@@ -208,9 +210,16 @@ struct hopper_gemm {
 
   /// Each operand must have a tensor map along K, or for whole 16-bit floats along either axis.
   static void run(const gemm_inputs<T>& inputs, const Output& whole, const hopper_plan& plan,
-                  const executor& where) {
+                  unsigned most_clusters, const executor& where) {
     with_split_k(whole, plan.splits, where, [&](const Output& output) {
-      const hopper_job job = make_hopper_job(inputs, output, plan, task(inputs).clusters(plan));
+      hopper_job job = make_hopper_job(inputs, output, plan, most_clusters);
+      const std::size_t rows =
+          std::size_t{job.turns % job.clusters} * plan.pieces * plan.cluster() * plan.rows;
+      const scratch sums(gemm_name, rows * plan.columns * sizeof(gemm_sum_t<T>), where);
+      const scratch flags(gemm_name, rows / 16 * sizeof(unsigned), where,
+                          scratch::contents::signals);
+      job.piece_sums = sums.as<void>();
+      job.flags = flags.as<unsigned>();
       launch<kernel>(gemm_name,
                      {.blocks = std::size_t{job.clusters} * plan.cluster(),
                       .threads = warpgroup_size + 2 * plan.rows,

@@ -19,7 +19,7 @@ struct stage_reader {
   };
 
   LANEWORK_DEVICE tiles acquire() {
-    const int offset = at.stage * (job.plan.stage_bytes() / 16);
+    const unsigned offset = static_cast<unsigned>(at.stage * job.stage_bytes) / 16;
     const tiles next{first_a + offset, first_b + offset, at.stage};
     shared.full[at.stage].wait(at.parity);
     at.advance(job.stages);
@@ -52,7 +52,6 @@ LANEWORK_DEVICE void multiply_through(Sum* sums, stage_reader& reader, int steps
     previous = stage;
   }
   wait_for_products<0>();
-  pin<N / 2>(sums);
   reader.release(previous);
 }
 
@@ -105,11 +104,12 @@ LANEWORK_DEVICE void multiply_columns(Sum* sums, stage_reader& reader, int steps
     multiply_stepwise<T, Factors, N>(sums, reader, steps);
   } else if constexpr (!half_float<T>) {
     multiply_through<T, N, k, k>(sums, reader, steps);
-  } else if (reader.job.a_major == k) {
-    if (reader.job.b_major == k) return multiply_through<T, N, k, k>(sums, reader, steps);
+  } else if (reader.job.operands[0].major == k) {
+    if (reader.job.operands[1].major == k) return multiply_through<T, N, k, k>(sums, reader, steps);
     multiply_through<T, N, k, mn>(sums, reader, steps);
   } else {
-    if (reader.job.b_major == k) return multiply_through<T, N, mn, k>(sums, reader, steps);
+    if (reader.job.operands[1].major == k)
+      return multiply_through<T, N, mn, k>(sums, reader, steps);
     multiply_through<T, N, mn, mn>(sums, reader, steps);
   }
 }
@@ -117,10 +117,16 @@ LANEWORK_DEVICE void multiply_columns(Sum* sums, stage_reader& reader, int steps
 /// Leaves the sums of a warpgroup's 64 rows and first 64 * `parts` columns.
 template <class T, factors Factors, class Sum>
 LANEWORK_DEVICE void multiply_tile(Sum (&sums)[128], stage_reader& reader, int parts, int steps) {
-  if (parts >= 4) return multiply_columns<T, Factors, 256>(sums, reader, steps);
-  if (parts == 3) return multiply_columns<T, Factors, 192>(sums, reader, steps);
-  if (parts == 2) return multiply_columns<T, Factors, 128>(sums, reader, steps);
-  multiply_columns<T, Factors, 64>(sums, reader, steps);
+  if (parts >= 4) {
+    multiply_columns<T, Factors, 256>(sums, reader, steps);
+  } else if (parts == 3) {
+    multiply_columns<T, Factors, 192>(sums, reader, steps);
+  } else if (parts == 2) {
+    multiply_columns<T, Factors, 128>(sums, reader, steps);
+  } else {
+    multiply_columns<T, Factors, 64>(sums, reader, steps);
+  }
+  pin<128>(sums);  // once, since every loop's own would be slow to compile
 }
 
 }  // namespace lanework::detail

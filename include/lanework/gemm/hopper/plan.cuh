@@ -18,6 +18,10 @@ struct hopper_plan {
   /// Blocks of a cluster down D, which share their tiles of B, and across it, which share A.
   int down = 1, across = 1;
   unsigned splits = 1;
+  /// Clusters that a last, partial wave would leave idle help the others: they take so many pieces
+  /// from the end of each tile's K, of so many steps.
+  unsigned pieces = 0;
+  int piece_steps = 0;
   unsigned band = 8;
   double clocks = HUGE_VAL;  ///< estimated
 
@@ -61,7 +65,21 @@ double line_cost(const matrices<const T>& x) {
     return x.rows_align(bytes) || x.transposed().rows_align(bytes);
   };
   if (aligns(128) || !aligns(16)) return 1;  // the latter are copied to whole lines
-  return aligns(32) ? 1.75 : 2.45;
+  return aligns(32) ? 2.06 : 3.53;
+}
+
+/// How many pieces the busiest helper takes.
+inline std::size_t pieces_per_helper(const hopper_plan& plan, const hopper_task& task) {
+  const std::size_t owners = plan.tiles(task.size) % task.clusters(plan);
+  return ceil_div(plan.pieces * owners, task.clusters(plan) - owners);
+}
+
+/// The length of piece at which helpers finish just before the owners. It may be 0 or less.
+inline int balanced_piece_steps(const hopper_plan& plan, const hopper_task& task) {
+  const auto each = static_cast<double>(pieces_per_helper(plan, task));
+  const double handover = 3 + 38'400.0 / (plan.rows * plan.columns);  // in steps
+  return static_cast<int>((static_cast<double>(task.steps()) - each * handover) /
+                          (each + plan.pieces));
 }
 
 /// Estimates a plan's clocks, less the launch. The constants are fitted to an H100.
@@ -72,24 +90,52 @@ inline double hopper_clocks(const hopper_plan& plan, const hopper_task& task) {
   const std::size_t across = plan.tiles_across(task.size);
   const std::size_t jobs = batches * down * across * plan.splits;
   const double waves = real(ceil_div(jobs, task.clusters(plan)));
-  const double steps = waves * real(ceil_div(task.steps(), plan.splits));
+  const double steps =
+      waves * real(ceil_div(task.steps(), plan.splits)) - real(plan.pieces) * plan.piece_steps;
   const double tile = plan.rows * real(lesser<std::size_t>(plan.columns, round_up(n, 64)));
   const double results = real(batches * m * n);
   const double bytes =
       real(batches * (m + n) * k * task.item_bytes) + results * real(task.result_bytes);
 
   // Four limits, none of which wholly hides the others.
-  const double tensor_cores = 0.0239 * steps * tile;
-  const double intake = (plan.cluster() > 1 ? 1.65 : 1.35) * steps * (plan.rows + plan.columns);
-  const double l2 = 0.0084 * real(batches * task.steps()) *
+  const double tensor_cores = 0.031 * steps * tile;
+  const double intake = (plan.cluster() > 1 ? 2.14 : 1.68) * steps * (plan.rows + plan.columns);
+  const double l2 = 0.0083 * real(batches * task.steps()) *
                     (task.a_cost * real(m * across) + task.b_cost * real(n * down));
-  const double memory = 4.9e-4 * bytes * std::clamp(bytes / 2e7 - 1, 0.0, 1.0);
+  const double memory = 6.1e-4 * bytes * std::clamp(bytes / 2e7 - 1, 0.0, 1.0);
   double powers = 0;
-  for (const double limit : {tensor_cores, intake, l2, memory})
-    powers += limit * limit * limit * limit;
-  return std::sqrt(std::sqrt(powers)) + 0.7 * l2 + waves * (320 + 0.078 * tile) +
-         (plan.splits > 1 ? 2100 + 0.0041 * results * plan.splits : 0) +
-         1700 * lesser(real(jobs) / task.clusters(plan), 1.0);
+  for (const double limit : {tensor_cores, intake, l2, memory}) {
+    const double fourth = limit * limit * limit * limit;
+    powers += fourth * fourth;
+  }
+  double clocks = std::sqrt(std::sqrt(std::sqrt(powers))) + (0.42 + 0.16 / waves) * l2 +
+                  waves * (380 + 0.115 * tile) +
+                  2770 * lesser(real(jobs * (1 + plan.pieces)) / task.clusters(plan), 1.0);
+  if (plan.splits > 1) clocks += 3030 + 0.0038 * results * plan.splits;
+  if (plan.pieces > 0)
+    clocks += 1260 + 0.124 * tile * (plan.pieces + 0.44 * real(pieces_per_helper(plan, task)));
+  return clocks;
+}
+
+/// Calls `consider` with the ways to keep clusters from idling, where `plan` would leave some.
+inline void for_shared_k(const hopper_plan& plan, const hopper_task& task, const auto& consider) {
+  const std::size_t steps = task.steps();
+  const std::size_t tiles = plan.tiles(task.size);
+  const std::size_t most = lesser(task.clusters(plan) / tiles, steps);
+  for (const std::size_t splits : {most, most / 2}) {
+    if (splits < 2) break;
+    hopper_plan split = plan;
+    split.splits = static_cast<unsigned>(ceil_div(steps, ceil_div(steps, splits)));
+    consider(split);
+  }
+  const std::size_t owners = tiles % task.clusters(plan);
+  hopper_plan helped = plan;
+  for (helped.pieces = 1; owners > 0 && helped.pieces <= 3; ++helped.pieces) {
+    if (helped.pieces > 1 && pieces_per_helper(helped, task) > 1) break;
+    helped.piece_steps = balanced_piece_steps(helped, task);
+    if (helped.piece_steps < 6) break;
+    consider(helped);
+  }
 }
 
 /// The plan of least estimated time, among those with the tile asked for.
@@ -102,7 +148,6 @@ inline hopper_plan plan_hopper(const hopper_task& task, gemm_tile asked) {
   const auto suits = [](int side, int wanted, std::size_t extent) {
     return wanted > 0 ? side == wanted : static_cast<std::size_t>(side) < extent + 64;
   };
-  const std::size_t steps = task.steps();
   for (const int rows : {64, 128}) {
     if (!suits(rows, lesser(asked.rows, 128), task.size.m)) continue;
     for (const int columns : {256, 192, 128, 64}) {
@@ -116,14 +161,11 @@ inline hopper_plan plan_hopper(const hopper_task& task, gemm_tile asked) {
             (down - 1UL) * rows >= task.size.m || (across - 1UL) * columns >= task.size.n;
         if (plan.cluster() > 1 && (!clusters_help || idle_blocks || task.clusters(plan) == 0))
           continue;
+        // Clusters of four leave some multiprocessors out, which a long product cannot make up for.
+        if (plan.cluster() == 4 && plan.tiles(task.size) > 3UL * task.clusters(plan)) continue;
         if (!clusters_help) plan.band = 4;
         consider(plan);
-        const std::size_t most = lesser(task.clusters(plan) / plan.tiles(task.size), steps);
-        for (const std::size_t splits : {most, most / 2}) {
-          if (splits < 2) break;
-          plan.splits = static_cast<unsigned>(ceil_div(steps, ceil_div(steps, splits)));
-          consider(plan);
-        }
+        for_shared_k(plan, task, consider);
       }
     }
   }

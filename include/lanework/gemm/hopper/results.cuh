@@ -1,7 +1,7 @@
 // The Hopper kernel's epilogue. Each warp finishes its 16 rows by itself, in parts of 64 columns.
 #pragma once
 
-#include <lanework/gemm/hopper/job.cuh>
+#include <lanework/gemm/hopper/handover.cuh>
 #include <lanework/gemm/output.cuh>
 
 namespace lanework::detail {
@@ -56,34 +56,45 @@ struct result_writer {
 
   /// `corner` is that of this warp's rows.
   template <bool Scales>
-  LANEWORK_DEVICE void write(const tile_corner& corner, unsigned split, const sum (&sums)[128]) {
+  LANEWORK_DEVICE void write(const tile_corner& corner, const hopper_turn& turn,
+                             const sum (&sums)[128]) {
     const int rows = static_cast<int>(output.size.m) - corner.row;
     const int columns = lesser(static_cast<int>(output.size.n) - corner.column, job.plan.columns);
-    const int whole = job.direct && rows >= 16 ? greater(columns, 0) / 64 : 0;
-    const auto corner_of = [&](int part) {
-      return tile_corner{corner.batch, corner.row, corner.column + 64 * part};
-    };
+    const int whole = job.direct && rows >= 16 && turn.piece < 0 ? greater(columns, 0) / 64 : 0;
 #pragma unroll
     for (int part = 0; part < 4; ++part) {
       if (part >= whole) break;
-      const part_place<true> at(corner_of(part), output.size);
-      store(corner_of(part), at, finish<Scales>(at, sums + 32 * part));
+      const tile_corner here{corner.batch, corner.row, corner.column + 64 * part};
+      const part_place<true> at(here, output.size);
+      store(here, at, finish<Scales>(at, sums + 32 * part));
     }
 
-    // The careful way is a loop, so that there is one copy of it.
+    // The careful way is a loop, so that there is one copy of it. It also deals with pieces.
+    const auto for_pieces = [&](const auto& f) {
+      if (turn.piece < 0 || turn.helps) return;
+#pragma unroll 1
+      for (unsigned i = 0; i < job.plan.pieces; ++i) f(handover<sum>(job, turn.piece + i));
+    };
+    for_pieces([](const auto& piece) { piece.wait(); });
 #pragma unroll 1
     for (int part = whole; rows > 0 && 64 * part < columns; ++part) {
-      const auto own = make_pack<32>([&](int i) {
+      auto own = make_pack<32>([&](int i) {
         return part < 2 ? (part == 0 ? sums[i] : sums[32 + i])
                         : (part == 2 ? sums[64 + i] : sums[96 + i]);
       });
-      const part_place<false> at(corner_of(part), output.size);
-      if (output.partials != nullptr) {
-        store_partials(at, split, own);
+      for_pieces([&](const auto& piece) { piece.add_to(part, own); });
+      // Addresses worked out ahead of the loop would spill.
+      const tile_corner here{held(corner.batch), held(corner.row), corner.column + 64 * part};
+      const part_place<false> at(here, output.size);
+      if (turn.helps) {
+        handover<sum>(job, turn.piece).give(part, own);
+      } else if (output.partials != nullptr) {
+        store_partials(at, turn.split, own);
       } else {
-        store(corner_of(part), at, finish<Scales>(at, own));
+        store(here, at, finish<Scales>(at, own));
       }
     }
+    if (turn.helps) handover<sum>(job, turn.piece).announce();
   }
 
  private:

@@ -37,9 +37,10 @@ struct tensor_extents {
 
 /// For copies between `x` and swizzled tiles of `tile_rows`. A batch that is broadcast is number 0.
 /// Floats are rounded to tf32 on their way in, where the tensor cores would truncate them.
+/// If it `reads_ahead`, a miss in L2 fetches the next step too.
 template <class T>
 CUtensorMap tensor_map(const char* operation, const matrices<T>& x, const tensor_extents& extents,
-                       int tile_rows) {
+                       int tile_rows, bool reads_ahead = false) {
   constexpr CUtensorMapDataType type = sizeof(T) == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                        : sizeof(T) == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                                         : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
@@ -54,7 +55,8 @@ CUtensorMap tensor_map(const char* operation, const matrices<T>& x, const tensor
        .extents = {extents.columns, extents.rows, x.batch_stride == 0 ? 1 : extents.batches},
        .stride_bytes = {bytes(x.row_stride), bytes(x.batch_stride)},
        .tile = {tile_row_bytes / sizeof(T), static_cast<cuuint32_t>(tile_rows), 1},
-       .promotion = CU_TENSOR_MAP_L2_PROMOTION_NONE});
+       .promotion =
+           reads_ahead ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_NONE});
 }
 
 }  // namespace lanework::detail

@@ -23,9 +23,8 @@ void run_warp_gemm(const gemm_inputs<T>& in, const Output& output, std::size_t p
   constexpr warp_tiling tiling = Shape::tiling;
   const warp_plan plan(in.size, {tiling.rows, tiling.columns}, line_items<T>, parts);
   const int steps = plan.depth / line_items<T>;
-  // Blocks that start early crowd into whatever room is free, which costs more than it saves unless
-  // they are brief.
-  const bool early = steps <= 3500 / tiling.clocks.step;
+  // Blocks that start early are spread unevenly, which costs more than it saves if they are long.
+  const bool early = steps <= 16'000 / tiling.clocks.step;
   with_split_k(output, static_cast<unsigned>(plan.splits.value()), where, [&](const Output& to) {
     for (std::size_t first = 0; first < plan.jobs(); first += INT_MAX) {
       launch<warp_gemm_kernel<Shape, T, Output>>(
@@ -52,13 +51,17 @@ warp_choice<T, Output> choose_warp_gemm(const gemm_inputs<T>& in, gemm_tile aske
     constexpr warp_tiling tiling = Shape::tiling;
     static_assert(memory::ring_bytes <= 99 * 1024, "the most that sm_86 gives a block");
     if (compiled<warp_gemm_kernel<Shape, T, Output>>(gemm_name).maxThreadsPerBlock !=
-        tiling.threads())
+            tiling.threads() ||
+        memory::ring_bytes > device.shared_per_block)
       return;
     const std::size_t resident = std::clamp<std::size_t>(
         device.shared_per_multiprocessor / memory::ring_bytes, 1, tiling.blocks);
     warp_cut cut = cut_k(in.size, tiling, line_items<T>, sizeof(gemm_sum_t<T>), resident,
                          device.multiprocessors);
-    const bool needs_copy = !memory::a_operand::accepts(in.a) || !memory::b_operand::accepts(in.b);
+    constexpr bool transposes = Shape::product::transposes;
+    const bool needs_copy =
+        !memory::a_operand::accepts(in.a, lines_run_along_k<transposes>(in.a)) ||
+        !memory::b_operand::accepts(in.b, lines_run_along_k<transposes>(in.b));
     if (needs_copy) cut.clocks += copy_clocks;
     const int distance = (asked.rows > 0 ? std::abs(asked.rows - tiling.rows) : 0) +
                          (asked.columns > 0 ? std::abs(asked.columns - tiling.columns) : 0);

@@ -23,7 +23,7 @@ LANEWORK_DEVICE void with_way(bool along_k, const F& f) {
 /// Adds the job's part of K to the sums.
 template <class Shape, class T>
 LANEWORK_DEVICE void add_steps(warp_sums<Shape>& warp, const gemm_inputs<T>& in,
-                               const warp_job& job) {
+                               const warp_job& job, bool admits_late) {
   using memory = warp_memory<Shape>;
   using product = typename Shape::product;
   using a_operand = typename memory::a_operand;
@@ -32,8 +32,8 @@ LANEWORK_DEVICE void add_steps(warp_sums<Shape>& warp, const gemm_inputs<T>& in,
   constexpr int step = line_items<T>;
   const gemm_place& corner = job.corner;
   const int lane = static_cast<int>(threadIdx.x % warp_size);
-  const bool a_along_k = lines_run_along_k(in.a);
-  const bool b_along_k = lines_run_along_k(in.b);
+  const bool a_along_k = lines_run_along_k<product::transposes>(in.a);
+  const bool b_along_k = lines_run_along_k<product::transposes>(in.b);
   const auto end_of = [&](const matrices<const T>& x, std::size_t rows) {
     return x.at(in.size.batches - 1, rows - 1, in.size.k - 1) + 1;
   };
@@ -55,6 +55,7 @@ LANEWORK_DEVICE void add_steps(warp_sums<Shape>& warp, const gemm_inputs<T>& in,
     const unsigned stage = ring + s * memory::stage_bytes;
     const int rest = job.depth - (whole_steps - s) * step;  // of K, from this step on
     wait_for_previous_kernel();
+    if (s == 0 && !admits_late) admit_next_kernel();
     if (s <= whole_steps && rest < step + step / 8) {
       const auto a_copies = a.copy_padded(stage, lesser(rest, step));
       const auto b_copies = b.copy_padded(stage + a.bytes, lesser(rest, step));
@@ -121,8 +122,11 @@ LANEWORK_DEVICE void run_warp_job(const gemm_inputs<T>& in, const warp_job& job,
   constexpr warp_tiling tiling = Shape::tiling;
   const gemm_place& corner = job.corner;
   warp_sums<Shape> warp;
-  admit_next_kernel();
-  add_steps(warp, in, job);
+  // The next kernel's blocks crowd into whatever room is free. So it is admitted only once the one
+  // before has left, and where a block is much work, only once this one is about to.
+  const bool admits_late = tiling.rows > 32 && output.partials == nullptr;
+  add_steps(warp, in, job, admits_late);
+  if (admits_late) admit_next_kernel();
 
   // Finish the sums, as many rows at a time as shared memory holds.
   const auto weights = output.load_weights();
@@ -148,9 +152,9 @@ LANEWORK_DEVICE void run_warp_job(const gemm_inputs<T>& in, const warp_job& job,
 template <class Shape>
 inline constexpr bool warp_kernel_exists =
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-    Shape::tiling.beside_wgmma;
+    Shape::tiling.builds != warp_builds::without_wgmma;
 #elif __CUDA_ARCH__ >= 800
-    true;
+    Shape::tiling.builds != warp_builds::sm_90 || __CUDA_ARCH__ == 900;
 #else
     false;
 #endif

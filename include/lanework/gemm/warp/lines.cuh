@@ -17,13 +17,10 @@ namespace lanework::detail {
 template <class T>
 inline constexpr int line_items = 128 / sizeof(T);
 
-/// Whether a warp can load T from lines that run across K.
-template <class T>
-inline constexpr bool transposable = half_float<T> || std::is_same_v<T, double>;
-
-template <class T>
+/// `Transposes` is whether a warp can load from lines that run across K.
+template <bool Transposes, class T>
 LANEWORK_HOST_DEVICE bool lines_run_along_k(const matrices<const T>& x) {
-  return !transposable<T> || x.row_stride != 1 || x.column_stride == 1;
+  return !Transposes || x.row_stride != 1 || x.column_stride == 1;
 }
 
 /// Bytes of a piece of 16 that lie before the end of its line, which is `left` bytes away.

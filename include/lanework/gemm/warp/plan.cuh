@@ -16,6 +16,9 @@ struct warp_clocks {
   int tile;       ///< to start and finish
 };
 
+/// The builds that have a kernel. The others save the time to compile it.
+enum class warp_builds : std::uint8_t { without_wgmma, from_sm_80, sm_90 };
+
 struct warp_tiling {
   int rows, columns;            ///< of a block
   int warp_rows, warp_columns;  ///< of a warp
@@ -24,7 +27,7 @@ struct warp_tiling {
   /// Whether a warp loads one slice while it multiplies the last, because it has too few
   /// neighbours to hide behind.
   bool overlaps = false;
-  bool beside_wgmma = false;  ///< whether sm_90a builds have it too
+  warp_builds builds = warp_builds::without_wgmma;
   warp_clocks clocks;
 
   [[nodiscard]] LANEWORK_HOST_DEVICE constexpr int threads() const {

@@ -27,8 +27,8 @@ class shifted_operand {
     return first + offset(along_k, row, k);
   }
 
-  [[nodiscard]] static bool accepts(const matrices<const T>& x) {
-    return !lines_run_along_k(x) || (x.column_stride == 1 && x.row_stride * sizeof(T) % 2 == 0);
+  [[nodiscard]] static bool accepts(const matrices<const T>& x, bool along_k) {
+    return !along_k || (x.column_stride == 1 && x.row_stride * sizeof(T) % 2 == 0);
   }
 
   LANEWORK_DEVICE shifted_operand(const matrices<const T>& x, bool along_k, const T* corner,

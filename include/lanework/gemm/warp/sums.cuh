@@ -10,6 +10,7 @@ enum class factor_side : std::uint8_t { a, b };
 
 // A Shape has a `tiling`, a swizzled or shifted `operand<Rows>`, and a `product` with:
 //   item, slices         the type of the factors, and how many slices a step has
+//   total                the type of the sums in registers
 //   transposes, scales   whether lines may run across K, and the sums may have scales
 //   fragment             a lane's share of 16 rows of a slice
 //   first, load          where a lane starts to read, and a fragment from there
@@ -58,10 +59,10 @@ class warp_sums {
     slice s;
 #pragma unroll
     for (int j = 0; j < across; ++j)
-      s.b[j] = product::template load<b_operand, BAlongK>(b, 16 * j, number);
+      s.b[j] = product::template load<b_operand, BAlongK>(factor_side::b, b, 16 * j, number);
 #pragma unroll
     for (int i = 0; i < down; ++i)
-      s.a[i] = product::template load<a_operand, AAlongK>(a, 16 * i, number);
+      s.a[i] = product::template load<a_operand, AAlongK>(factor_side::a, a, 16 * i, number);
     return s;
   }
 
@@ -80,8 +81,9 @@ class warp_sums {
     for (int i = 0; i < 2 * down; ++i) {
 #pragma unroll
       for (int j = 0; j < 2 * across; ++j) {
-        const sum* pair = sums_[i / 2][j / 2][j % 2] + i % 2 * 2;
-        store_pack(own + 8 * (i * memory::pitch + j), pack<sum, 2>{pair[0], pair[1]});
+        const auto* pair = sums_[i / 2][j / 2][j % 2] + i % 2 * 2;
+        store_pack(own + 8 * (i * memory::pitch + j),
+                   pack<sum, 2>{convert<sum>(pair[0]), convert<sum>(pair[1])});
       }
     }
   }
@@ -92,7 +94,7 @@ class warp_sums {
  private:
   LANEWORK_DEVICE static int lane() { return static_cast<int>(threadIdx.x % warp_size); }
 
-  sum sums_[down][across][2][4]{};
+  typename product::total sums_[down][across][2][4]{};
 };
 
 }  // namespace lanework::detail
