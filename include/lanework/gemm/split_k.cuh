@@ -21,6 +21,7 @@ void sum_splits_kernel(Output output, unsigned splits, int log_team, divisor run
   gemm_place at{rows.quotient(line), rows.remainder(line),
                 runs.remainder(thread >> log_team) * Output::run};
   const bool real = at.batch < output.size.batches;
+  const int count = count_within(output.size.n, at.column, Output::run);
   admit_next_kernel();
   wait_for_previous_kernel();
 
@@ -30,8 +31,12 @@ void sum_splits_kernel(Output output, unsigned splits, int log_team, divisor run
     for (int j = 0; j < Output::run; ++j) total[j] += part[j];
   };
 #pragma unroll 4
-  for (at.split = threadIdx.x % team; real && at.split < splits; at.split += team)
-    add(load_pack<Output::run, sum>(output.partial(at)));
+  for (at.split = threadIdx.x % team; real && at.split < splits; at.split += team) {
+    const sum* const first = output.partial(at);  // a row's padding may never have been written
+    add(count == Output::run
+            ? load_pack<Output::run, sum>(first)
+            : make_pack<Output::run>([&](int j) { return j < count ? first[j] : blank<sum>(); }));
+  }
   for (unsigned distance = 1; distance < team; distance *= 2) {
     auto other = words<run>::of(total);
 #pragma unroll
@@ -40,7 +45,7 @@ void sum_splits_kernel(Output output, unsigned splits, int log_team, divisor run
   }
   if (!real || threadIdx.x % team != 0) return;
   output.partials = nullptr;
-  output.put(output.load_weights(), at, total, count_within(output.size.n, at.column, Output::run));
+  output.put(output.load_weights(), at, total, count);
 }
 
 template <class Output>
