@@ -1,4 +1,5 @@
-// The recorded cases' peers are timed by peers/rows.py. The others run against a plain copy.
+// peers/rows.py times the peers of the recorded cases and the survey. The others run against a
+// copy.
 #include <lanework/norm.cuh>
 #include <lanework/softmax.cuh>
 #include <support/data.cuh>
@@ -7,7 +8,7 @@ namespace {
 
 using bf16 = __nv_bfloat16;
 
-enum class kind : std::uint8_t { softmax, layer_norm, rms_norm_of_sum };
+enum class kind : std::uint8_t { softmax, layer_norm, rms_norm, rms_norm_of_sum };
 
 template <class T>
 struct spread {
@@ -61,13 +62,16 @@ void measure(bench::context& run, std::size_t rows, std::size_t width, bool agai
   lw::buffer<T> y(size, stream), copied(x.size(), stream);
   const auto in = lw::matrix(x, rows, width);
   const auto out = lw::matrix(y, rows, width);
-  const lw::norm_options<T> options{.weight = weight, .bias = bias, .epsilon = 1e-5};
+  lw::norm_options<T> options{.weight = weight, .epsilon = 1e-5};
+  constexpr bool biased = Kind != kind::rms_norm;  // PyTorch's has no bias
+  if (biased) options.bias = bias;
   const std::size_t bytes = (x.size() + size) * sizeof(T);
   run.measure({
       .ours =
           [&] {
             if constexpr (Kind == kind::softmax) lw::softmax<Tile>(in, out, stream);
             if constexpr (Kind == kind::layer_norm) lw::layer_norm<Tile>(in, out, options, stream);
+            if constexpr (Kind == kind::rms_norm) lw::rms_norm<Tile>(in, out, options, stream);
             if constexpr (sums) {
               const auto both = lw::zip(in, lw::matrix(x.data() + size, rows, width));
               lw::rms_norm<Tile>(lw::map(both, plus{}), out, options, stream);
@@ -84,20 +88,35 @@ void measure(bench::context& run, std::size_t rows, std::size_t width, bool agai
                 std::ranges::transform(items, download(x, size + row * width, width), items.begin(),
                                        std::plus{});
               }
-              return is_right(Kind, items, download(weight, 0, width), download(bias, 0, width),
+              return is_right(Kind, items, download(weight, 0, width),
+                              biased ? download(bias, 0, width) : std::vector<double>(width),
                               download(y, row * width, width));
             });
           },
       .bytes = static_cast<double>(bytes),
-      .method = size < (1 << 22) ? bench::timing::graph : bench::timing::stream,
+      .method = size < (1 << 24) ? bench::timing::graph : bench::timing::stream,
   });
 }
 
 template <kind Kind, class T = bf16>
 void add_rows(const std::string& name, std::size_t rows, std::size_t width) {
   bench::add(name, [=](bench::context& run) {
-    measure<Kind, T>(run, rows, width, !name.starts_with("case/"));
+    measure<Kind, T>(run, rows, width, name.starts_with("more/"));
   });
+}
+
+/// Shape `n` of the survey, of 2^16 to 2^27 items. Every other width is a multiple of 64.
+template <kind Kind, class T>
+void survey(int n, const char* operation_and_type) {
+  const auto between = [n](int field, double low, double high) {
+    const double share = (bench::random_bits(2 * n + field, 2026) >> 11) * 0x1p-53;
+    return static_cast<std::size_t>(low * std::pow(high / low, share));
+  };
+  const std::size_t grain = n % 2 == 0 ? 64 : 1;
+  const std::size_t width = between(0, 64, Kind == kind::softmax ? 262144 : 16384) / grain * grain;
+  const std::size_t rows = lw::detail::ceil_div(between(1, 0x1p16, 0x1p27), width);
+  add_rows<Kind, T>(lw::detail::text("survey/", operation_and_type, "_", rows, "x", width), rows,
+                    width);
 }
 
 }  // namespace
@@ -115,6 +134,12 @@ void bench::register_benchmarks() {
   add_rows<kind::layer_norm>("more/layer_norm_768", 174762, 768);
   add_rows<kind::layer_norm>("more/layer_norm_16_x_4096", 16, 4096);
   add_rows<kind::rms_norm_of_sum>("more/rms_norm_of_sum_4096", 32768, 4096);
+  for (const int n : {0, 1}) {
+    survey<kind::softmax, bf16>(n, "softmax_bf16");
+    survey<kind::softmax, float>(2 + n, "softmax_f32");
+    survey<kind::layer_norm, bf16>(4 + n, "layer_norm_bf16");
+    survey<kind::rms_norm, __half>(6 + n, "rms_norm_f16");
+  }
   sweep<tile<512, 32>, tile<512, 16>, tile<256, 64>>(
       "softmax_4096", []<class Tile>(context& run, Tile) {
         measure<kind::softmax, bf16, Tile::value>(run, 32768, 4096, true);

@@ -1,3 +1,4 @@
+#include <attention/survey.cuh>
 #include <lanework/attention/backward.cuh>
 #include <lanework/attention/forward.cuh>
 #include <lanework/core.cuh>
@@ -103,7 +104,8 @@ void measure_backward(const bench::context& run, const training& x) {
                .peer_name = "cuDNN",
                .peer = {},
                .check = check,
-               .flops = 10 * x.scores() * static_cast<double>(x.dim)});
+               .flops = 10 * x.scores() * static_cast<double>(x.dim),
+               .method = timing_of(x.batches, x.heads, x.tokens, x.dim)});
 }
 
 }  // namespace
@@ -121,6 +123,12 @@ void register_backward() {
   add("more/backward/d128_131072_causal", {1, 2, 2, 131072, 128, true});
   add("more/backward/d64", {2, 32, 32, 8192, 64});
   add("more/backward/d256", {2, 8, 8, 8192, 256});
+  for (int n = 7; n < 10; ++n) {
+    const auto x = survey_shape::draw(n, 16, 128, 8192);
+    const auto wide = [](int size) { return static_cast<std::size_t>(size); };
+    add(x.name("backward_bf16"),
+        {wide(x.batches), wide(x.heads), wide(x.key_heads), wide(x.tokens), wide(x.dim), x.causal});
+  }
   for (std::size_t tokens = 512; tokens <= 4096; tokens *= 2)
     add(lw::detail::text("sweep/backward/tokens:", tokens), {16384 / tokens, 16, 16, tokens, 128});
 }

@@ -1,4 +1,5 @@
 // Decode and merge. The recorded case's peer is timed by peers/attention.py.
+#include <attention/survey.cuh>
 #include <lanework/attention/decode.cuh>
 #include <lanework/attention/merge.cuh>
 #include <lanework/attention/views.cuh>
@@ -102,7 +103,7 @@ void decode(bench::context& run, problem p) {
             return wrong.value() == 0;
           },
       .bytes = bytes,
-      .method = bytes < 1e8 ? bench::timing::graph : bench::timing::stream,
+      .method = bytes < 4e8 ? bench::timing::graph : bench::timing::stream,
   });
 }
 
@@ -144,6 +145,11 @@ void add_decode_benchmarks() {
   add("more/decode_1_x_1024", {.batches = 1, .keys = 1024});
   bench::add("more/decode_f32", [](bench::context& run) { decode<float>(run, {.batches = 8}); });
   bench::add("more/merge", merge);
+  for (int n = 10; n < 13; ++n) {
+    auto x = attention_bench::survey_shape::draw(n, 64, 256, 32768);
+    x.causal = false;
+    add(x.name("decode_bf16"), {x.batches, x.heads, x.key_heads, 1, x.tokens, x.dim});
+  }
   bench::sweep<bench::tile<128, 0>, bench::tile<64, 0>, bench::tile<192, 0>, bench::tile<256, 0>>(
       "attention_decode",
       []<class Tile>(bench::context& run, Tile) { decode<bf16, Tile::value>(run, {}); });

@@ -1,4 +1,5 @@
 // The forward pass. The recorded cases' peers are timed by peers/attention.py.
+#include <attention/survey.cuh>
 #include <lanework/attention/forward.cuh>
 #include <lanework/attention/masks.cuh>
 #include <lanework/core.cuh>
@@ -71,7 +72,7 @@ __global__ void check_row(const T* q, const T* k, const T* v, const T* o, prefil
   const int own = threadIdx.x % p.dim;
   float sum = 0, total = 0, squares = 0;
   for (int first = 0; first < p.tokens; first += 256) {
-    const int key = first + threadIdx.x;
+    const int count = min(p.tokens - first, 256), key = first + threadIdx.x % count;
     float s = 0;
     for (int d = 0; d < p.dim; ++d)
       s += float(q[row * p.dim + d]) * float(k[head + key * p.dim + d]);
@@ -80,7 +81,7 @@ __global__ void check_row(const T* q, const T* k, const T* v, const T* o, prefil
     weights[threadIdx.x] =
         p.shows(row % p.tokens, key) ? expf(p.capped ? cap * tanhf(s / cap) : s) : 0;
     __syncthreads();
-    for (int i = 0; i < 256; ++i) {
+    for (int i = 0; i < count; ++i) {
       const float term = weights[i] * float(v[head + (first + i) * p.dim + own]);
       sum += term;
       squares += term * term;
@@ -117,7 +118,12 @@ void measure(const bench::context& run, const prefill& p, const auto& functor) {
     check_row<<<64, 256, 0, stream>>>(q.data(), k.data(), v.data(), o.data(), p, wrong.data());
     return wrong.value() == 0;
   };
-  run.measure({.ours = ours, .peer_name = "", .peer = {}, .check = check, .flops = p.flops()});
+  run.measure({.ours = ours,
+               .peer_name = "",
+               .peer = {},
+               .check = check,
+               .flops = p.flops(),
+               .method = timing_of(p.batches, p.heads, p.tokens, p.dim)});
 }
 
 template <class T = bf16, auto... Choices>
@@ -154,6 +160,13 @@ void sweep_keys() {
       lw::detail::text("sweep/attention_d128/keys:", Keys), {});
 }
 
+template <class T, auto... Choices>
+void survey(int n, const char* operation_and_type) {
+  const auto x = survey_shape::draw(n, 16, 128, 8192);
+  add<T, Choices...>(x.name(operation_and_type),
+                     {x.batches, x.heads, x.tokens, x.dim, x.heads / x.key_heads, x.causal});
+}
+
 void register_forward() {
   add("case/attention_d128", {});
   add("case/attention_d128_causal", {.causal = true});
@@ -172,6 +185,10 @@ void register_forward() {
   add("more/d128_131072_causal", {.batches = 1, .heads = 2, .tokens = 131072, .causal = true});
   add<__half, lw::head_size{128}>("more/d128_half", {});
   bench::add("more/d128_block_sparse", block_sparse);
+
+  survey<__half, lw::head_size{128}>(0, "attention_f16");
+  survey<float>(1, "attention_f32");
+  for (int n = 2; n < 6; ++n) survey<bf16>(n, "attention_bf16");
 
   sweep_keys<64>();
   sweep_keys<176>();
