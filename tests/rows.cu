@@ -1,5 +1,6 @@
 #include <lanework/norm.cuh>
 #include <lanework/softmax.cuh>
+#include <memory>
 #include <numeric>
 #include <support/layout.cuh>
 #include <support/ordeal.cuh>
@@ -191,6 +192,26 @@ TEST_CASE("layer_norm at every width") {
   check_widths<kind::layer_norm, float>(1'200'000);
 }
 TEST_CASE("rms_norm at every width") { check_widths<kind::rms_norm, __half>(150'000); }
+
+TEST_CASE("short rows with edges share a warp") {
+  test::trials(12, [](test::trial& t) {
+    const std::size_t widths[] = {65, 197, 33, 71, 263, 264}, width = widths[t.size() % 6];
+    check<kind::softmax, bf16>(t, {pitched(19, width, t.size() / 6)});
+    check<kind::layer_norm, float>(t, {pitched(19, width, t.size() / 6)});
+  });
+}
+
+TEST_CASE("rows that overflow the cache prefetch later ones") {
+  test::require_gpu();
+  auto& cache_bytes = lw::detail::facts("test").l2_bytes;
+  const auto restore = [real = cache_bytes](auto* bytes) { *bytes = real; };
+  const std::unique_ptr<std::remove_reference_t<decltype(cache_bytes)>, decltype(restore)> pretence(
+      &cache_bytes, restore);
+  cache_bytes = 1 << 16;
+  test::trials(2, [](test::trial& t) {
+    check<kind::log_softmax, float>(t, {t.size() == 0 ? pitched(11, 1000) : pitched(3, 5001)});
+  });
+}
 
 TEST_CASE("a small tiling parks and splits short rows") {
   check_widths<kind::layer_norm, double, lw::tiling{.threads = 64, .items = 4}>(20'000);

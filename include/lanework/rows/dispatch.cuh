@@ -42,7 +42,7 @@ inline checked_rows check_rows(const char* operation, const operands& inputs,
 
 /// Teams of up to a warp share a block of this many threads.
 inline constexpr int small_teams_threads = 128;
-/// Rows of up to this many packs get a thread for each.
+/// Rows of up to this many packs get a thread for each, or if they have edges move item by item.
 inline constexpr std::size_t short_row_packs = 8;
 
 inline namespace LANEWORK_BUILD {
@@ -51,9 +51,12 @@ inline namespace LANEWORK_BUILD {
 template <int Threads, int Packs, int N, reach Reach, class Job>
 bool launch_rows(const char* operation, Job job, const executor& where) {
   constexpr auto kernel = rows_kernel<Threads, Packs, N, Reach, Job>;
-  const capacity room{.tile = {Threads, Packs * N},
-                      .parked_item_bytes = sizeof(typename Job::parked),
-                      .clusters = compiled<kernel>(operation).ptxVersion >= 90};
+  const capacity room{
+      .tile = {Threads, Packs * N},
+      .parked_item_bytes = sizeof(typename Job::parked),
+      .clusters = compiled<kernel>(operation).ptxVersion >= 90,
+      // Each item before the first pack needs a thread, as does each after the last.
+      .least_team = job.align.has_edges(job.width, N) ? N : 1};
   const plan cut = job.cut = plan_rows(job.rows, job.width / N * N, room, facts(operation));
   if (Reach != reach::anything && (cut.rounds > 1 || cut.split)) return false;
   job.by_slices = divisor(cut.slices);
@@ -65,6 +68,8 @@ bool launch_rows(const char* operation, Job job, const executor& where) {
   if (cut.within_a_warp()) {
     grid.threads = lesser(small_teams_threads, Threads);
     grid.blocks = ceil_div(job.rows * cut.team, grid.threads);
+  } else if (cut.rounds == 1 && !cut.split) {
+    job.ahead = rows_ahead(job.rows, job.width * decltype(job.in)::bytes, facts(operation));
   }
 
   using summary = typename Job::summary;
@@ -109,9 +114,9 @@ void run_rows(const char* operation, const checked_rows& call, const Rule& rule,
     if (launch_rows<tile.threads, tile.items / n, n, reach::cluster>(operation, work, where))
       return;
   }
-  // Three such blocks fit a multiprocessor. Each item at an edge needs a thread, so a team of 2 n.
+  // Three such blocks fit a multiprocessor.
   constexpr int threads = Asked.threads > 0 ? Asked.threads : 256;
-  if (align.packed && (!edges || call.width >= std::size_t{n} * (tile.items + 1))) {
+  if (align.packed && (!edges || call.width > short_row_packs * n)) {
     launch_rows<threads, tile.items / n, n, reach::anything>(operation, work, where);
   } else {
     launch_rows<threads, lesser(tile.items, 8), 1, reach::anything>(operation, work, where);

@@ -29,6 +29,7 @@ struct job {
   alignment align;
   plan cut{};
   divisor by_slices{};
+  unsigned ahead = 0;  ///< a block prefetches its slice of the row so many further on
   stage todo = stage::both;
   summary* of_slices = nullptr;  ///< passes from one stage to the other
 };
@@ -66,22 +67,33 @@ struct seat {
     if (idle) start.left = 0;
     start.first = head + (start.left > 0 ? first * N : 0);
     if constexpr (edges) {
-      start.edge = member < head ? member : packs * N + member;
-      start.has_edge = !idle && slice == 0 && start.edge < job.width;
+      start.edge[0] = member;
+      start.edge[1] = head + packs * N + member;
+      start.has_edge[0] = !idle && slice == 0 && member < head;
+      start.has_edge[1] = !idle && slice == 0 && start.edge[1] < job.width;
     }
   }
 
-  /// Only round 0 has an edge. Columns are found anew each time, to spare the registers.
+  /// Only round 0 has edges. Columns are found anew each time, to spare the registers.
   [[nodiscard]] LANEWORK_DEVICE part in_round(int round) const {
     part result = start;
     result.team = held(start.team);
     const int skipped = round * Packs * result.team;
     result.left = held(start.left) - skipped;
     result.first = held(start.first) + (result.left > 0 ? std::size_t{N} * skipped : 0);
-    result.has_edge &= round == 0;
+    for (bool& has : result.has_edge) has &= round == 0;
     return result;
   }
 };
+
+/// A block loads nothing while it waits for the rest of its row, so it keeps memory busy by
+/// starting a later block's loads. Each thread asks for the next Items.
+template <int Items, class Job>
+LANEWORK_DEVICE void prefetch_slice(const Job& job, std::size_t row, int slice) {
+  const unsigned column = (slice * blockDim.x + threadIdx.x) * Items;
+  if (job.ahead > 0 && row + job.ahead < job.rows && column < job.width)
+    job.in.prefetch((row + job.ahead) * job.width + column);
+}
 
 /// As many as leave a thread its items and 32 more registers, or 48 for a kernel that loops.
 template <class Job>
@@ -110,6 +122,7 @@ void rows_kernel(const __grid_constant__ Job job) {
   const row_at<(N > 1)> row{me.row * job.width};
   wait_for_previous_kernel();
   admit_next_kernel();
+  if constexpr (Reach != reach::warp && N > 1) prefetch_slice<Packs * N>(job, me.row, me.slice);
   const auto read = reader(job.in, row);
   pack<typename rule::real, decltype(me.start)::items> x;
 

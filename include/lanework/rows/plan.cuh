@@ -73,6 +73,7 @@ struct capacity {
   tiling tile;
   std::size_t parked_item_bytes;
   bool clusters;
+  int least_team = 1;
 };
 
 inline constexpr int most_in_cluster = 8;
@@ -89,7 +90,8 @@ inline std::size_t parked_bytes(const plan& cut, const capacity& kernel) {
 inline plan plan_rows(std::size_t rows, std::size_t width, const capacity& kernel,
                       const device_facts& device) {
   const std::size_t shares = ceil_div(width, kernel.tile.items);  // one thread's, in one round
-  if (shares <= warp_size) return {.team = static_cast<int>(std::bit_ceil(shares))};
+  if (shares <= warp_size)
+    return {.team = greater(static_cast<int>(std::bit_ceil(shares)), kernel.least_team)};
 
   const auto threads = static_cast<std::size_t>(kernel.tile.threads);
   const auto cut_into = [&](std::size_t slices, bool split) {
@@ -106,6 +108,13 @@ inline plan plan_rows(std::size_t rows, std::size_t width, const capacity& kerne
       held.rounds > 3 && 2 * rows * held.slices < static_cast<std::size_t>(device.multiprocessors);
   if (fits && !idles) return held;
   return cut_into(ceil_div(blocks, ceil_div(blocks, most_slices)), true);
+}
+
+/// How many rows ahead to prefetch, or 0 if the input may be in the L2 cache already. Much further,
+/// and rows would be evicted before they are used.
+inline unsigned rows_ahead(std::size_t rows, std::size_t row_bytes, const device_facts& device) {
+  if (rows * row_bytes <= device.l2_bytes / 2) return 0;
+  return static_cast<unsigned>(ceil_div(device.l2_bytes / 24, row_bytes));
 }
 
 }  // namespace lanework::detail::rowwise

@@ -33,16 +33,17 @@ LANEWORK_DEVICE pack<To, N> convert_pack(const pack<From, N>& x) {
 }
 
 /// What one thread takes of a row in one round: up to Packs of N items, a team's packs apart. With
-/// Edges it has room for one more item, from before the row's first pack or after its last.
+/// Edges it has room for two more items, one from before the row's first pack and one from after
+/// its last.
 template <int Packs, int N, bool Edges>
 struct share {
-  static constexpr int items = Packs * N + (Edges ? 1 : 0);
+  static constexpr int items = Packs * N + (Edges ? 2 : 0);
 
   std::size_t first;  ///< a column; it starts a pack of the row even if this thread has none
   int team;
   int left;  ///< the packs from the first to the row's end, or enough
-  bool has_edge = false;
-  std::size_t edge = 0;
+  bool has_edge[2]{};
+  std::size_t edge[2]{};
 
   [[nodiscard]] LANEWORK_DEVICE bool has(int p) const { return p * team < left; }
   [[nodiscard]] LANEWORK_DEVICE std::size_t column(int p) const {
@@ -55,8 +56,9 @@ struct share {
   LANEWORK_DEVICE int load(const Read& read, pack<Real, items>& x) const {
     const auto packs =
         make_pack<Packs>([&](int p) { return read(column(has(p) ? p : 0), count<N>{}); });
-    Real extra = 0;
-    if (Edges && has_edge) extra = convert<Real>(read(edge, count<1>{})[0]);
+    [[maybe_unused]] const auto extra = make_pack<2>([&](int e) {
+      return Edges ? read(has_edge[e] ? edge[e] : first, count<1>{})[0] : packs[0][0];
+    });
 #pragma unroll
     for (int p = 0; p < Packs; ++p) {
       const auto values = convert_pack<Real>(packs[p]);
@@ -64,9 +66,14 @@ struct share {
       for (int k = 0; k < N; ++k) x[p * N + k] = values[k];
     }
     const Real padding = Rule::padding(x[0]);
-    if constexpr (Edges) x[Packs * N] = has_edge ? extra : padding;
-
-    int real_items = Packs * N + (has_edge ? 1 : 0);
+    int real_items = Packs * N;
+    if constexpr (Edges) {
+#pragma unroll
+      for (int e = 0; e < 2; ++e) {
+        x[Packs * N + e] = has_edge[e] ? convert<Real>(extra[e]) : padding;
+        real_items += has_edge[e] ? 1 : 0;
+      }
+    }
     if (has(Packs - 1)) return real_items;
 #pragma unroll
     for (int p = 0; p < Packs; ++p) {
@@ -87,10 +94,14 @@ struct share {
       affine.template apply<!Edges>(results, column(p));
       store_pack_whole(row.data + column(p) * row.stride, convert_pack<T>(results));
     }
-    if (Edges && has_edge) {
-      pack<Real, 1> result{{x[items - 1]}};
-      affine.template apply<true>(result, edge);
-      row.data[edge] = convert<T>(result[0]);
+    if constexpr (Edges) {
+#pragma unroll
+      for (int e = 0; e < 2; ++e) {
+        if (!has_edge[e]) continue;
+        pack<Real, 1> result{{x[Packs * N + e]}};
+        affine.template apply<true>(result, edge[e]);
+        row.data[edge[e]] = convert<T>(result[0]);
+      }
     }
   }
 };
