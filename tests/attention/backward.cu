@@ -31,7 +31,7 @@ TEST_CASE("backward: each size of head") {
 }
 
 TEST_CASE("backward: heads between the tuned sizes") {
-  for (const int dim : {8, 72, 136, 3, 131})
+  for (const int dim : small_run() ? std::vector{72, 3} : std::vector{8, 72, 136, 3, 131})
     check<bf16>({.queries = 90, .keys = 70, .dim = dim, .order = layout::padded});
 }
 
@@ -60,7 +60,7 @@ class multiprocessors {
 };
 
 TEST_CASE("backward: a block walks past more than 32 tiles") {
-  require_gpu();
+  require_large_gpu();
   const multiprocessors one(1);
   check<bf16>({.queries = 2700, .keys = 20, .dim = 128});
   check<bf16>({.queries = 20, .keys = 4300});
@@ -70,6 +70,7 @@ TEMPLATE_TEST_CASE("backward: the last wave's walks are divided", "", bf16, floa
   require_gpu();
   const multiprocessors three(3);
   check<TestType>({.batches = 4, .heads = 3, .key_heads = 1, .queries = 400, .keys = 20});
+  if (small_run()) return;
   check<TestType>({.batches = 2, .queries = 20, .keys = 1300, .dim = 136});
   check<TestType>({.batches = 2, .queries = 1300, .keys = 20, .dim = 136});
 }
@@ -78,7 +79,7 @@ TEST_CASE("backward: pairs of blocks share their loads, in whole and divided wal
   require_gpu();
   const multiprocessors four(4);
   check<bf16>({.heads = 6, .key_heads = 3, .queries = 500, .keys = 130, .dim = 128});
-  check<bf16>({.heads = 3, .queries = 130, .keys = 1200});
+  if (!small_run()) check<bf16>({.heads = 3, .queries = 130, .keys = 1200});
 }
 
 TEST_CASE("backward: plans split only what would leave the GPU idle") {
@@ -105,6 +106,7 @@ TEST_CASE("backward: ragged batches never read their neighbours") {
                  .ragged_queries = {170, 0, 129, 131},
                  .ragged_keys = {130, 9, 0, 40},
                  .order = layout::tokens_first});
+    if (small_run()) break;
   }
   check<bf16>({.dim = 128, .ragged_queries = {1, 5, 0, 2, 80}, .causal = true});
 }
@@ -141,15 +143,15 @@ TEST_CASE("backward: sliding windows") {
       return at.distance() <= window.before && -at.distance() <= window.after;
     };
     check<bf16>({.queries = 400, .keys = 420, .dim = 128, .rule = {.visible = visible}}, window);
+    if (small_run()) break;
   }
 }
 
 TEMPLATE_TEST_CASE("backward: drawn problems", "", bf16, float) {
   random rng(7);
-  for (int round = 0; round < (small_run() ? 1 : 2); ++round) {
-    for (const int dim : {64, 128, 256, 40, 1, 201})
-      check<TestType>(draw_problem(rng, dim, small_run() ? 100 : 170));
-  }
+  const int dims[] = {64, 128, 256, 40, 1, 201};
+  for (int n = 0; n < (small_run() ? 2 : 12); ++n)
+    check<TestType>(draw_problem(rng, dims[n % 6], small_run() ? 70 : 170));
 }
 
 TEST_CASE("backward: soft cap, ALiBi and dropout") {

@@ -63,15 +63,16 @@ struct extents {
   }
 };
 
-/// A user's mask, which also traps if it is shown a position that does not exist.
+/// A user's mask, which also reports a position that does not exist.
 struct stripes {
   int period;
+  int* unreal;
 
   __host__ __device__ bool shows(int head, int query, int key) const {
     return (query + 2 * key + head) % period != 0 && query % 50 != 7;
   }
   __device__ bool operator()(const lw::attention_position& at) const {
-    if (at.query < 0 || at.query >= at.queries || at.key < 0 || at.key >= at.keys) __trap();
+    if (at.query < 0 || at.query >= at.queries || at.key < 0 || at.key >= at.keys) *unreal = 1;
     return shows(at.head, at.query, at.key);
   }
 };
@@ -85,7 +86,7 @@ class masks {
         heads_(p.heads),
         rows_(lw::detail::ceil_div(extents(p).queries, tall_)),
         columns_(lw::detail::ceil_div(extents(p).keys, wide_)),
-        stripes_{3 + static_cast<int>(rng.below(40))},
+        stripes_{3 + static_cast<int>(rng.below(40)), unreal_.data()},
         shown_(test::tabulate(heads_ * rows_ * columns_,
                               [&](std::size_t) { return std::uint8_t{rng.below(2) == 0}; })) {
     p.rule.visible = [this](const position& at) {
@@ -95,6 +96,7 @@ class masks {
     test::cuda(cudaDeviceSynchronize());
   }
 
+  [[nodiscard]] bool saw_only_real_positions() const { return unreal_.value() == 0; }
   [[nodiscard]] auto functor() const {
     return lw::compose(lw::block_sparse(lw::tensor(layout_, heads_, rows_, columns_), tall_, wide_),
                        stripes_);
@@ -105,6 +107,7 @@ class masks {
 
   int tall_, wide_;
   std::size_t heads_, rows_, columns_;
+  lw::buffer<int> unreal_{std::vector{0}};
   stripes stripes_;
   std::vector<std::uint8_t> shown_;
   lw::buffer<std::uint8_t> layout_{shown_};
@@ -179,6 +182,7 @@ TEST_CASE("forward: blocks with many jobs, alone and in pairs") {
         {.batches = 3, .queries = queries, .keys = 300, .dim = dim, .key_lengths = {300, 0, 70}});
     check<bf16>({.heads = 6, .queries = queries, .keys = 20, .dim = dim, .causal = true});
   }
+  check<bf16>({.heads = 12, .queries = 200, .keys = 20});  // a pair's ring of tickets wraps
 }
 
 TEST_CASE("forward: every layout") {
@@ -215,6 +219,7 @@ TEST_CASE("forward: a block layout and a user's mask") {
   problems(11, {64}, 600, [](problem p, test::random& rng) {
     const masks rule(p, rng);
     check_with<__half, lw::head_size{64}>(p, rule.functor());
+    REQUIRE(rule.saw_only_real_positions());
   });
 }
 
@@ -230,6 +235,7 @@ TEST_CASE("forward: masks, scores and dropout together in float") {
     const masks mask(p, rng);
     const scores score(p, rng);
     check_with<float, lw::head_size{24}>(p, lw::compose(mask.functor(), score.functor()));
+    REQUIRE(mask.saw_only_real_positions());
   });
 }
 

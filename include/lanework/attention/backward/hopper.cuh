@@ -28,6 +28,8 @@ void hopper_kernel([[maybe_unused]] const __grid_constant__ hopper_job<T> job,
   auto& shared = *reinterpret_cast<typename Tile::memory*>(attention_backward_memory);
   // The shuffle tells the compiler that this, and so each descriptor, is the same across a warp.
   const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x / warp_size), 0);
+  wait_for_previous_kernel();
+  admit_next_kernel();
   if (warp % 2 == 0 && warp < 4 && elect_one()) {
     const unsigned block = lesser(blockIdx.x + warp / 2 * job.wave, gridDim.x - 1);
     (warp == 0 ? shared.mine : shared.heir) =
@@ -39,7 +41,7 @@ void hopper_kernel([[maybe_unused]] const __grid_constant__ hopper_job<T> job,
     shared.landed.init(1);
     for (int stage = 0; stage < Tile::stages; ++stage) {
       shared.full[stage].init(2);  // the step and its tiles
-      shared.empty[stage].init(job.order.paired ? 2 * Tile::warps : Tile::warps);
+      shared.empty[stage].init(Tile::warps * (warp_size + (job.order.paired ? 1 : 0)));
     }
     publish_barriers();
   }
@@ -65,6 +67,8 @@ void round_dq_kernel(attention_shape shape, query_notes notes, const float* sums
                      float scale) {
   constexpr int fours = Tile::added_queries / 8;
   __shared__ alignas(16) T turned[Tile::step][Tile::size + 8];
+  wait_for_previous_kernel();
+  admit_next_kernel();
   const int record = static_cast<int>(gridDim.x - 1 - blockIdx.x);  // the last are still in L2
   const auto [entry, head, token, rows] = tile_of_record(shape, notes, record);
   if (rows <= 0) return;
@@ -107,6 +111,7 @@ void launch_hopper(const problem<T>& x, const attention_rule<F>& rule, const que
                             {own_map(0), own_map(1)},
                             {other_map(0), other_map(1)}};
     geometry grid{plan.order.blocks(), Tile::threads, sizeof(typename Tile::memory)};
+    grid.early = true;
     if (plan.order.paired) grid.cluster = 2;
     launch<hopper_kernel<Tile, T, F>>(name, grid, where, job, rule);
   };
@@ -135,8 +140,8 @@ bool try_hopper(const problem<T>& x, const attention_rule<F>& rule, const execut
     launch_hopper<Queries>(x, rule, first.notes(), nullptr, where);
   } else if constexpr (Keys::can_add) {
     launch<round_dq_kernel<Keys, T>>(
-        name, {.blocks = first.records(), .threads = Keys::warps * warp_size}, where, x.shape,
-        first.notes(), first.sums(), x.dq, x.scale);
+        name, {.blocks = first.records(), .threads = Keys::warps * warp_size, .early = true}, where,
+        x.shape, first.notes(), first.sums(), x.dq, x.scale);
   }
   return true;
 }

@@ -96,11 +96,11 @@ struct hopper_multiplier {
   [[nodiscard]] LANEWORK_DEVICE int group() const { return warp / 4; }
   LANEWORK_DEVICE void take_turn() const { sync_named(turn_barrier + group(), both); }
   LANEWORK_DEVICE void pass_turn() const { arrive_named(turn_barrier + 1 - group(), both); }
+  /// Each thread arrives for its own reads, since racecheck follows no chain through another lane.
+  /// The partner writes only tiles, which the warp has read as one.
   LANEWORK_DEVICE void release(int stage) const {
-    __syncwarp();
-    if (!elect_one()) return;
     shared.empty[stage].arrive();
-    if (job.order.paired) shared.empty[stage].arrive_in_block(~blockIdx.x % 2);
+    if (job.order.paired && elect_one()) shared.empty[stage].arrive_in_block(~blockIdx.x % 2);
   }
 
   /// A descriptor `words` of 16 bytes on, which never carries into its high half.
@@ -154,6 +154,7 @@ struct hopper_multiplier {
     pass_turn();
     wait_for_products<1>();
     wait_for_stores<0>();
+    __syncwarp();  // one lane's store has read what all write next
     release(stage);
     wait_for_products<0>();
     send_dq(dq, record);

@@ -1,6 +1,7 @@
 // The kernel that runs first: it writes each query's notes, and clears the sums of dQ.
 #pragma once
 
+#include <lanework/arch/dependent_launch.cuh>
 #include <lanework/attention/backward/problem.cuh>
 #include <lanework/core/pack.cuh>
 #include <lanework/core/scratch.cuh>
@@ -31,6 +32,8 @@ template <class T>
 LANEWORK_KERNEL(1024)
 void notes_kernel(const __grid_constant__ problem<T> x, query_notes notes, bool aligned,
                   float* sums, int sums_per_record) {
+  wait_for_previous_kernel();
+  admit_next_kernel();
   const auto [entry, head, token, rows] = tile_of_record(x.shape, notes, blockIdx.x);
   if (rows <= 0) return;
   const int row = static_cast<int>(threadIdx.x / lanes_per_note);
@@ -78,8 +81,9 @@ class prepared {
                static_cast<int>(x.shape.queries.slots(x.shape.batches, tile))} {
     const bool aligned =
         x.shape.dim * sizeof(T) % 16 == 0 && x.o.rows_align() && x.d_o.rows_align();
-    launch<notes_kernel<T>>(name, {.blocks = records_, .threads = tile * lanes_per_note}, where, x,
-                            notes_, aligned, sums(), tile * sums_per_query);
+    launch<notes_kernel<T>>(name,
+                            {.blocks = records_, .threads = tile * lanes_per_note, .early = true},
+                            where, x, notes_, aligned, sums(), tile * sums_per_query);
   }
 
   static std::size_t count_records(const attention_shape& shape, int tile) {

@@ -2,6 +2,7 @@
 // key head or in the last wave, several blocks divide a tile's walk and a small kernel adds up.
 #pragma once
 
+#include <lanework/arch/dependent_launch.cuh>
 #include <lanework/attention/backward/problem.cuh>
 #include <lanework/core/pack.cuh>
 #include <lanework/core/scratch.cuh>
@@ -77,6 +78,8 @@ inline namespace LANEWORK_BUILD {
 template <class T>
 LANEWORK_KERNEL(adding_threads)
 void add_splits_kernel(const __grid_constant__ pass<T> job, block_tile tile) {
+  wait_for_previous_kernel();
+  admit_next_kernel();
   const int items = tile.rows * tile.width;
   const int index = static_cast<int>(blockIdx.x * adding_threads + threadIdx.x) * 4;
   const int output = index / items % outputs_of(tile.owned);
@@ -113,8 +116,9 @@ void run_pass(const problem<T>& x, const query_notes& notes, sliding_window wind
           : pass<T>{x.shape, {x.q, x.d_o}, {x.k, x.v}, {x.dq, {}}, notes, order, x.scale};
   job.partials = partials.as<float>();
   start(job);
-  launch<add_splits_kernel<T>>(name, {items / 4 / adding_threads, adding_threads}, where, job,
-                               tile);
+  launch<add_splits_kernel<T>>(
+      name, {.blocks = items / 4 / adding_threads, .threads = adding_threads, .early = true}, where,
+      job, tile);
 }
 
 }  // namespace LANEWORK_BUILD

@@ -60,7 +60,7 @@ struct consumer {
       pass_turn();
       wait_for_products<1>();
       pin<scores>(s);
-      release(shared.key_ring.empty[key_at.stage]);
+      release_keys(shared.key_ring.empty[key_at.stage]);
       key_at.advance(Tiles::key_stages);
       if ((flags & (Tiles::holds_queries ? step::first : step::last)) != 0) {
         if (elect_one()) shared.query_ring.empty[query_at.stage].arrive();
@@ -139,6 +139,13 @@ struct consumer {
   /// Tells every producer of the cluster, since each writes to this block's stage.
   LANEWORK_DEVICE void release(mbarrier& empty) const {
     if (lane() < cluster) empty.arrive_in_block(lane());
+  }
+
+  /// The same for a stage whose step and job each thread has read. Each arrives for itself, since
+  /// racecheck follows no chain through another lane.
+  LANEWORK_DEVICE void release_keys(mbarrier& empty) const {
+    empty.arrive();
+    if (cluster > 1 && lane() == 0) empty.arrive_in_block(~blockIdx.x % 2);
   }
 
   LANEWORK_DEVICE void take_queries(auto& q) const {

@@ -64,7 +64,7 @@ void hopper_attention_kernel(
   if (warp < 3 && elect_one()) prefetch_map(warp == 0 ? maps.q : warp == 1 ? maps.k : maps.v);
   if (warp == 3 && elect_one()) {
     shared.query_ring.init(4 * Tiles::groups);
-    shared.key_ring.init(4 * Tiles::groups * plan.cluster);
+    shared.key_ring.init(4 * Tiles::groups * (warp_size + plan.cluster - 1));
     shared.value_ring.init(4 * Tiles::groups * plan.cluster);
     shared.values_landed.init(1);
     for (mbarrier& sent : shared.ticket_sent) sent.init(1);
