@@ -50,6 +50,7 @@ void problems(int count, const std::vector<int>& dims,
     p.heads = p.key_heads * (1 + below(6));
     p.queries = below(2) == 0 ? 1 : 1 + below(5);
     p.keys = 1 + below(small ? 150 : 700);
+    if (n % 3 == 1) p.keys += 1024;  // too many for one block
     p.causal = below(2) == 0;
     p.order = layouts[below(std::ssize(layouts))];
     if (below(2) == 0) p.page_size = std::array{1, 7, 16, 64}[below(4)];
@@ -206,12 +207,43 @@ TEST_CASE("decode: many sequences of uneven length") {
       .heads = 2,
       .key_heads = 1,
       .queries = 1,
-      .keys = 100,
+      .keys = 130,
       .dim = 16,
       .key_lengths = test::tabulate(batches, [](std::size_t i) -> int { return i * i % 101; })};
   check<bf16>(p);
+  check<bf16, lw::tiling{.threads = 32}>(p);
   const fewer_multiprocessors pretence(2);
-  check<float>(p);
+  check<float, lw::tiling{.threads = 64}>(p);
+}
+
+TEST_CASE("decode: pieces are joined by their last block, or by a second kernel") {
+  test::require_gpu();
+  for (const int count : {7, 40}) {
+    const fewer_multiprocessors pretence(count);
+    const problem p{.batches = 3,
+                    .heads = 3,
+                    .key_heads = 1,
+                    .queries = 1,
+                    .keys = 2600,
+                    .dim = 24,
+                    .key_lengths = {2600, 5, 900}};
+    check<bf16, lw::tiling{.threads = 128}>(p);
+    check<float, lw::tiling{.threads = 128}>(p);
+  }
+}
+
+TEST_CASE("decode: plans cut only long caches, and merge only many pieces") {
+  const auto plan = [](int batches, int key_heads, int keys) {
+    return lw::detail::plan_decode(
+        {batches, 4 * key_heads, key_heads, 128, lw::detail::divisor(4), {1}, {keys}},
+        {16, 4, 8, 28 << 10, 3}, {90, 132, 2048, 227 << 10, 228 << 10, 50 << 20});
+  };
+  CHECK(plan(1, 8, 300).teams == 0);
+  CHECK(plan(256, 8, 1024).teams == 0);
+  CHECK(plan(1, 8, 1024).teams == 16);
+  CHECK(plan(2, 72, 8192).grid.blocks == 7 * 72);
+  CHECK_FALSE(plan(16, 8, 8192).merges);
+  CHECK(plan(1, 1, 8192).merges);
 }
 
 TEST_CASE("decode: long caches and large batches") {

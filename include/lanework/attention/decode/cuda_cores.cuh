@@ -4,7 +4,7 @@
 // the loads coalesce, and in between each has one of the 32 scores.
 #pragma once
 
-#include <lanework/attention/decode/job.cuh>
+#include <lanework/attention/decode/join.cuh>
 
 namespace lanework::detail {
 namespace plain_decode {
@@ -12,6 +12,7 @@ namespace plain_decode {
 inline constexpr int rows = 4;
 inline constexpr int keys = warp_size / rows;
 inline constexpr int most_threads = 384;
+inline constexpr int bytes_per_warp = warp_result<rows>::bytes(max_head_size);
 /// Dims of each key that a lane loads before it uses any.
 inline constexpr int at_once = 4;
 
@@ -54,14 +55,16 @@ LANEWORK_DEVICE void run(const decode_job<T>& job, const attention_rule<F>& rule
   online_softmax<keys> softmax;
   float o[spans][rows][at_once]{};
 
-  for (int first = piece.keys.begin; first < piece.keys.end; first += keys) {
+  const int warp = shuffle(warp_index(), 0),
+            stride = static_cast<int>(blockDim.x / warp_size) * keys;
+  for (int first = piece.keys.begin + warp * keys; first < piece.keys.end; first += stride) {
     const token_range step{first, ::min(first + keys, piece.keys.end)};
     if (!__any_sync(all_lanes, may_see(rule, at, step))) continue;
     at.key = first + lane % keys;
     const cache_row found = job.pages.template find<1>(
         piece.batch, [&](int) { return ::min(at.key, step.end - 1); })[0];
-    const T* const own_key = job.pages.address(p.k, piece.key_head, found);
-    const T* const own_value = job.pages.address(p.v, piece.key_head, found);
+    const T* const own_key = job.pages.address(p.k, p.k.at(0, piece.key_head, 0), found);
+    const T* const own_value = job.pages.address(p.v, p.v.at(0, piece.key_head, 0), found);
 
     pack<float, warp_size> products{};
 #pragma unroll 1
@@ -104,20 +107,19 @@ LANEWORK_DEVICE void run(const decode_job<T>& job, const attention_rule<F>& rule
     }
   }
 
-  const decode_partials& out = job.partials;
+  const warp_result<rows> out(warp, bytes_per_warp, job.partials.pitch);
   softmax.finish();
-  if (lane % keys == 0 && lane / keys < piece.rows)
-    out.totals[piece.first_out + lane / keys] = {softmax.top * scale_left(rule, p.scale),
-                                                 softmax.sum};
+  if (lane % keys == 0)
+    out.totals[lane / keys] = {softmax.top * scale_left(rule, p.scale), softmax.sum};
 #pragma unroll
   for (int row = 0; row < rows; ++row) {
-    float* to = out.items + (piece.first_out + row) * out.pitch + lane;
+    float* to = out.row(row) + lane;
 #pragma unroll
     for (int i = 0; i < spans * at_once; ++i) {
-      if (row < piece.rows && lane + warp_size * i < out.pitch)
-        to[warp_size * i] = o[i / at_once][row][i % at_once];
+      if (lane + warp_size * i < out.pitch) to[warp_size * i] = o[i / at_once][row][i % at_once];
     }
   }
+  join_piece<rows>(job, piece, bytes_per_warp);
 }
 
 }  // namespace plain_decode

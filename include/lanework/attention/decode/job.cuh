@@ -1,8 +1,11 @@
 // How decoding is shared out.
 //
 // The queries of all heads that use one key head are rows of one matrix. A *unit* is a few of those
-// rows, and belongs to a warp. A *team* has a warp for each unit, so it reads all heads of the same
-// tokens at about the same time. The sequences' keys, laid end to end, are cut into equal shares
+// rows, and belongs to a block. In a *turn*, each of its warps takes a step of the next keys. A
+// *team* has a block for each unit, so it reads all heads of the same tokens at about the same
+// time.
+//
+// Each short cache has a team of its own. Long ones are laid end to end and cut into equal shares
 // for the teams, by lengths that are read on the device. Where a share meets a sequence lies a
 // *piece*, whose result goes to slot team + batch; no two pieces have the same.
 #pragma once
@@ -12,10 +15,10 @@
 
 namespace lanework::detail {
 
-/// Shares are counted in steps of this many keys.
+/// The keys of a step.
 inline constexpr int decode_step = 16;
-/// What it costs to start on a sequence, in steps. Thus an empty one has a piece too.
-inline constexpr int decode_start_cost = 3;
+/// What it costs to start on a sequence, in turns. Thus an empty one has a piece too.
+inline constexpr int decode_start_cost = 2;
 
 /// Where a key lies in k and v.
 struct cache_row {
@@ -42,35 +45,41 @@ struct cache_pages {
     });
   }
 
-  /// Page numbers come from the device unchecked, so they are kept inside the array here.
+  /// Page numbers come from the device unchecked, so they are kept inside the array here. `first`
+  /// is a place in token 0 of entry 0.
   template <class T>
-  [[nodiscard]] LANEWORK_DEVICE T* address(const head_rows<T>& x, int head, cache_row row) const {
-    return x.at(static_cast<unsigned>(::min(::max(row.entry, 0), last)), head, row.token);
+  [[nodiscard]] LANEWORK_DEVICE T* address(const head_rows<T>& x, T* first, cache_row row) const {
+    const auto entry = static_cast<unsigned>(::min(::max(row.entry, 0), last));
+    return first + (entry * x.batch_stride + row.token * x.token_stride);
   }
 };
 
-/// The pieces' results, which the merge kernel joins.
+/// The pieces' results.
 struct decode_partials {
   float* items;    ///< [slot, head, query, pitch]
   float2* totals;  ///< [slot, head, query]: top and sum, as in `partial_result`
-  int2* teams;     ///< [batch]: the first and the last that have a piece of it
+  int2* teams;  ///< for the merge kernel, or null: the first and last with a piece of each sequence
   int queries, rows, pitch;
 
   [[nodiscard]] LANEWORK_DEVICE partial_result gather(const merge_place& at, int slice,
                                                       int slices) const {
-    constexpr int at_once = 4;
-    const int2 range = teams[at.batch];
+    return gather<4>(at, teams[at.batch], slice, slices);
+  }
+
+  template <int AtOnce>
+  [[nodiscard]] LANEWORK_DEVICE partial_result gather(const merge_place& at, int2 range,
+                                                      int slice = 0, int slices = 1) const {
     const std::size_t own = at.batch * rows + at.head * queries + at.query;
     partial_result total = partial_result::empty();
-    for (int team = range.x + slice; team <= range.y; team += at_once * slices) {
-      const auto parts = make_pack<at_once>([&](int i) {
+    for (int team = range.x + slice; team <= range.y; team += AtOnce * slices) {
+      const auto parts = make_pack<AtOnce>([&](int i) {
         const std::size_t row = own + std::size_t(::min(team + i * slices, range.y)) * rows;
         const float2 both = totals[row];
         return partial_result{both.x, team + i * slices <= range.y ? both.y : 0,
                               load_pack<merge_items>(items + row * pitch + at.first)};
       });
 #pragma unroll
-      for (int i = 0; i < at_once; ++i) total.absorb(parts[i]);
+      for (int i = 0; i < AtOnce; ++i) total.absorb(parts[i]);
     }
     return total;
   }
@@ -80,14 +89,19 @@ template <class T>
 struct decode_job {
   attention_problem<T> problem;
   cache_pages pages;
-  int teams;
+  int teams;                               ///< 0 if each sequence has its own
+  divisor turn;                            ///< in keys
   divisor units, units_per_head, queries;  ///< `units` are a team's, and heads are those of k
   decode_partials partials;
+  result_rows<T> results;
+  unsigned*
+      arrivals;  ///< [team, unit]: the finished pieces of the sequence that it starts and cuts
 };
 
-/// One warp's part of a piece.
+/// One block's part of a piece.
 struct decode_piece {
-  int batch, key_head, length;
+  int batch, unit, key_head, length;
+  int2 teams;             ///< the first and the last with a piece of this sequence
   token_range keys;       ///< may be empty
   int first_row, rows;    ///< among all heads' queries
   std::size_t first_out;  ///< the first row's number among the partial results
@@ -109,16 +123,15 @@ LANEWORK_DEVICE bool may_see(const attention_rule<F>& rule, const attention_posi
   return !rule.keys_of(in).empty() && rule.covers(in) != coverage::none;
 }
 
-/// Calls `attend` on each of this warp's pieces. A unit has up to Rows rows.
+/// Calls `attend` on each of this block's pieces. A unit has up to Rows rows.
 template <int Rows, class T, class F, class Attend>
 LANEWORK_DEVICE void for_each_piece(const decode_job<T>& job, const attention_rule<F>& rule,
                                     const Attend& attend) {
   const attention_shape& shape = job.problem.shape;
   const int lane = lane_index();
-  const int warp =
-      static_cast<int>(blockIdx.x * (blockDim.x / warp_size)) + shuffle(warp_index(), 0);
-  const auto team = static_cast<int>(job.units.small_quotient(warp));
-  const int unit = warp - team * static_cast<int>(job.units.value());
+  const auto turn = static_cast<int>(job.turn.value());
+  const auto team = static_cast<int>(job.units.small_quotient(blockIdx.x));
+  const int unit = static_cast<int>(blockIdx.x) - team * static_cast<int>(job.units.value());
   const auto key_head = static_cast<int>(job.units_per_head.small_quotient(unit));
   const int queries = shape.queries.extent;
   const int rows_per_head = static_cast<int>(shape.group.value()) * queries;
@@ -135,47 +148,58 @@ LANEWORK_DEVICE void for_each_piece(const decode_job<T>& job, const attention_ru
   const auto cost = [&](int batch) {
     if (batch >= shape.batches) return 0;
     const token_range keys = window(length(batch));
-    return (::max(keys.end - keys.begin, 0) + decode_step - 1) / decode_step + decode_start_cost;
+    return static_cast<int>(job.turn.small_quotient(::max(keys.end - keys.begin, 0) + turn - 1)) +
+           decode_start_cost;
   };
 
   wait_for_previous_kernel();
   admit_next_kernel();
-  std::int64_t total = 0;
+  int batch = team;
+  std::int64_t share = 0;
+  std::int64_t start = 0;  // of sequence `batch`, from the share's own
+  if (job.teams == 0) {
+    share = cost(batch);
+  } else {
+    std::int64_t total = 0;
 #pragma unroll 2
-  for (int batch = lane; batch < shape.batches; batch += warp_size) total += cost(batch);
-  total = shuffle(reduce_lanes(total, cuda::std::plus{}), 0);
-  const std::int64_t share = (total + job.teams - 1) / job.teams;
+    for (int each = lane; each < shape.batches; each += warp_size) total += cost(each);
+    total = shuffle(reduce_lanes(total, cuda::std::plus{}), 0);
+    share = (total + job.teams - 1) / job.teams;
 
-  // Pass the sequences that end before this share, 32 at a time.
-  std::int64_t start = -team * share;  // of sequence `batch`, from the share's own
-  int batch = 0;
-  for (int passed = warp_size; passed == warp_size && batch < shape.batches; batch += passed) {
-    const int through = scan_lanes(cost(batch + lane), cuda::std::plus{});
-    passed = __popc(__ballot_sync(all_lanes, start + through <= 0));
-    if (passed > 0) start += shuffle(through, passed - 1);
+    // Pass the sequences that end before this share, 32 at a time.
+    start = -team * share;
+    batch = 0;
+    for (int passed = warp_size; passed == warp_size && batch < shape.batches; batch += passed) {
+      const int through = scan_lanes(cost(batch + lane), cuda::std::plus{});
+      passed = __popc(__ballot_sync(all_lanes, start + through <= 0));
+      if (passed > 0) start += shuffle(through, passed - 1);
+    }
   }
 
   for (; batch < shape.batches && start < share; ++batch) {
-    const int steps = cost(batch);
-    if (unit == 0 && lane == 0) {
-      if (start >= 0) job.partials.teams[batch].x = team;
-      if (start + steps <= share) job.partials.teams[batch].y = team;
-    }
+    const int turns = cost(batch);
+    const int2 teams{
+        start >= 0 ? team : team - static_cast<int>((share - 1 - start) / share),
+        start + turns <= share ? team : team + static_cast<int>((start + turns - 1) / share)};
     const int keys = length(batch);
     const token_range all = window(keys);
-    const auto key_at = [&](std::int64_t step) {
-      const int within = static_cast<int>(lesser<std::int64_t>(step, steps)) - decode_start_cost;
-      return all.begin + ::max(within, 0) * decode_step;
+    const auto key_at = [&](std::int64_t place) {
+      const int within = static_cast<int>(lesser<std::int64_t>(place, turns)) - decode_start_cost;
+      return all.begin + ::max(within, 0) * turn;
     };
+    if (job.partials.teams != nullptr && start >= 0 && unit == 0 && threadIdx.x == 0)
+      job.partials.teams[batch] = teams;
     const int first_row = key_head * rows_per_head + row;
     attend(decode_piece{.batch = batch,
+                        .unit = unit,
                         .key_head = key_head,
                         .length = keys,
+                        .teams = teams,
                         .keys = {key_at(-start), ::min(key_at(share - start), all.end)},
                         .first_row = first_row,
                         .rows = ::min(rows_per_head - row, Rows),
                         .first_out = std::size_t(team + batch) * job.partials.rows + first_row});
-    start += steps;
+    start += turns;
   }
 }
 

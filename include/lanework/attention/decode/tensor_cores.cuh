@@ -1,12 +1,12 @@
 // Decoding 16-bit floats in aligned rows, from sm_80.
 //
-// Only memory matters here. Each warp streams 16 keys and values at a time through a ring of its
-// own, so there is no barrier, and the products take a fraction of the time between arrivals. That
-// leaves room to take the head size at run time.
+// Each warp streams 16 keys and values at a time through a ring of its own, so there is no barrier
+// until a piece ends. The products take less than the time between arrivals, which leaves room to
+// take the head size at run time.
 #pragma once
 
 #include <lanework/arch/opaque.cuh>
-#include <lanework/attention/decode/job.cuh>
+#include <lanework/attention/decode/join.cuh>
 #include <lanework/attention/warp_tiles.cuh>
 
 namespace lanework::detail {
@@ -99,24 +99,29 @@ struct progress {
 
     warp_tiles::factors<1, 1> weights;
     warp_tiles::round_to_factors<T>(weights, s);
+    if (__any_sync(all_lanes, shrink[0] != 1 || shrink[1] != 1)) {
+#pragma unroll
+      for (int panel = 0; panel < most_panels; ++panel) {
+        if (panel >= width) break;
+#pragma unroll
+        for (int i = 0; i < 32; ++i) o[panel][0][i / 8][i / 4 % 2][i % 4] *= shrink[i / 2 % 2];
+      }
+    }
 #pragma unroll
     for (int panel = 0; panel < most_panels; ++panel) {
       if (panel >= width) break;
-#pragma unroll
-      for (int i = 0; i < 32; ++i) o[panel][0][i / 8][i / 4 % 2][i % 4] *= shrink[i / 2 % 2];
       warp_tiles::add_product<T>(o[panel], weights, v.from_panel(panel));
     }
   }
 
-  LANEWORK_DEVICE void store(const decode_partials& out, const decode_piece& piece, float scale) {
+  LANEWORK_DEVICE void store(const warp_result<rows>& out, const decode_piece& piece, float scale) {
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       softmax[r].finish();
       const int row = lane_index() / 4 + 8 * r;
       if (row >= piece.rows) continue;
-      if (lane_index() % 4 == 0)
-        out.totals[piece.first_out + row] = {softmax[r].top * scale, softmax[r].sum};
-      float* to = out.items + (piece.first_out + row) * out.pitch + lane_index() % 4 * 2;
+      if (lane_index() % 4 == 0) out.totals[row] = {softmax[r].top * scale, softmax[r].sum};
+      float* to = out.row(row) + lane_index() % 4 * 2;
 #pragma unroll
       for (int i = 0; i < max_head_size / 8; ++i) {
         const float* pair = o[i / 8][0][i / 2 % 4][i % 2] + 2 * r;
@@ -131,8 +136,11 @@ LANEWORK_DEVICE void run(const decode_job<T>& job, const attention_rule<F>& rule
                          const decode_piece& piece) {
   const attention_problem<T>& p = job.problem;
   const int dim = p.shape.dim;
+  const int warp = shuffle(warp_index(), 0);
+  const int turn = static_cast<int>(job.turn.value());
+  clear_padding(dim);
   const tile q{static_cast<std::uint32_t>(__cvta_generic_to_shared(dynamic_shared<char>())) +
-               warp_index() * bytes_per_warp(dim)};
+               warp * bytes_per_warp(dim)};
   progress<T, F> unit{.at = {piece.position(job.queries, lane_index() / 4),
                              piece.position(job.queries, lane_index() / 4 + 8)},
                       .softmax = {},
@@ -142,18 +150,23 @@ LANEWORK_DEVICE void run(const decode_job<T>& job, const attention_rule<F>& rule
     return p.q.at(at.batch, at.head, at.query);
   });
 
+  constexpr bool hides = functor_parts<F>::masks || functor_parts<F>::skips;
+  const bool paged = job.pages.table != nullptr;
+  const T* const keys = held(p.k.at(paged ? 0 : piece.batch, piece.key_head, 0));
+  const T* const values = held(p.v.at(paged ? 0 : piece.batch, piece.key_head, 0));
+
   // The first keys of the steps in the ring, oldest first. `end` marks an empty stage.
   const int end = piece.keys.end;
   int ring[stages];
 #pragma unroll
   for (int& first : ring) first = end;
-  int next = piece.keys.begin;
+  int next = piece.keys.begin + warp * decode_step;
   for (int stage = 0; next < end || ring[0] < end || ring[1] < end || ring[2] < end;
        stage = stage + 1 == stages ? 0 : stage + 1) {
     static_assert(stages == 3);
-    for (; next < end; next += decode_step) {
-      const token_range keys{next, ::min(next + decode_step, end)};
-      if (__any_sync(all_lanes, may_see(rule, unit.at[0], keys) || may_see(rule, unit.at[1], keys)))
+    for (; hides && next < end; next += turn) {
+      const token_range step{next, ::min(next + decode_step, end)};
+      if (__any_sync(all_lanes, may_see(rule, unit.at[0], step) || may_see(rule, unit.at[1], step)))
         break;
     }
     // Pages are looked up before the wait, which hides their latency. The last key stands for
@@ -172,17 +185,22 @@ LANEWORK_DEVICE void run(const decode_job<T>& job, const attention_rule<F>& rule
       unit.attend(p, rule, q, k, v, ring[0]);
       __syncwarp();
     }
-    if (next < end) {
-      start_rows(k, dim, [&](int i) { return job.pages.address(p.k, piece.key_head, found[i]); });
-      start_rows(v, dim, [&](int i) { return job.pages.address(p.v, piece.key_head, found[i]); });
+    if (next < end && paged) {
+      start_rows(k, dim, [&](int i) { return job.pages.address(p.k, keys, found[i]); });
+      start_rows(v, dim, [&](int i) { return job.pages.address(p.v, values, found[i]); });
+    } else if (next < end) {
+      start_rows(k, dim, [&](int i) { return keys + found[i].token * p.k.token_stride; });
+      start_rows(v, dim, [&](int i) { return values + found[i].token * p.v.token_stride; });
     }
     commit_copies();
 #pragma unroll
     for (int i = 0; i < stages; ++i) ring[i] = i + 1 < stages ? ring[i + 1] : next;
-    next += decode_step;
+    next += turn;
   }
   wait_for_copies();  // for the queries, if no step did
-  unit.store(job.partials, piece, scale_left(rule, p.scale));
+  __syncwarp();
+  unit.store({warp, bytes_per_warp(dim), job.partials.pitch}, piece, scale_left(rule, p.scale));
+  join_piece<rows>(job, piece, bytes_per_warp(dim));
 }
 
 }  // namespace mma_decode
@@ -194,7 +212,6 @@ LANEWORK_KERNEL(mma_decode::most_threads, 1)
 void mma_decode_kernel([[maybe_unused]] const __grid_constant__ decode_job<T> job,
                        [[maybe_unused]] const __grid_constant__ attention_rule<F> rule) {
   if constexpr (mma_decode::exists<T>) {
-    mma_decode::clear_padding(job.problem.shape.dim);
     for_each_piece<mma_decode::rows>(
         job, rule, [&](const decode_piece& piece) { mma_decode::run(job, rule, piece); });
   }
