@@ -131,7 +131,7 @@ class laboratory {
     lw::buffer<float> score(1, stream_);
     lw::buffer<int> row(1, stream_);
     lw::buffer<int> column(1, stream_);
-    const auto pce = [&](const lw::correlation_energy_options& options) {
+    const auto pce = [&](const lw::peak_to_correlation_energy_options& options) {
       lw::peak_to_correlation_energy(grid(real_), lw::zip(score, row, column), options, stream_);
       return score.value();
     };

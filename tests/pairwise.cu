@@ -234,9 +234,9 @@ void graph(test::trial& t) {
   const std::size_t reach = all ? static_cast<std::size_t>(std::sqrt(4 * pairs)) : window;
   const std::size_t size =
       t.size() % 4 == 0 ? t.size() : t.rng().below(pairs / (reach + 20) + reach / 2);
-  const lw::graph_options options{.window = all ? SIZE_MAX : window,
-                                  .symmetric = t.rng().below(4) > 0,
-                                  .scratch_bytes = t.rng().extent(1000) * size};
+  const lw::pairwise_graph_options options{.window = all ? SIZE_MAX : window,
+                                           .symmetric = t.rng().below(4) > 0,
+                                           .scratch_bytes = t.rng().extent(1000) * size};
   const by_chance chance{static_cast<word>(~word{0} / t.rng().extent(3000))};
   const auto items = t.input<Item>(size);
   const auto count = t.input<int>(

@@ -85,7 +85,7 @@ void decode(bench::context& run, problem p) {
     std::swap(pages[i], pages[bench::random_bits(i, 4) % (i + 1)]);
   }
   const lw::buffer device_lengths(lengths, stream), device_pages(pages, stream);
-  lw::decode_options options{.key_lengths = device_lengths};
+  lw::attention_decode_options options{.key_lengths = device_lengths};
   if (p.page_size > 0) options.page_table = lw::matrix(device_pages, p.batches, p.keys / tokens);
 
   const double bytes = 2. * sizeof(T) * token_items * std::reduce(lengths.begin(), lengths.end());

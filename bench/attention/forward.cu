@@ -156,7 +156,7 @@ void block_sparse(bench::context& run) {
 
 template <int Keys>
 void sweep_keys() {
-  add<bf16, lw::head_size{128}, lw::attention_tile{.keys = Keys}>(
+  add<bf16, lw::head_size{128}, lw::attention_tiling{.keys = Keys}>(
       lw::detail::text("sweep/attention_d128/keys:", Keys), {});
 }
 

@@ -28,7 +28,7 @@ template <int Rows, int Columns>
 void sweep_tile() {
   for (const std::size_t side : {1024, 4096}) {
     add(lw::detail::text("sweep/bf16_", side, "/rows:", Rows, "/columns:", Columns),
-        contest<bf16, bf16, lw::gemm_tile{Rows, Columns}>, {side, side, side}, " ");
+        contest<bf16, bf16, lw::gemm_tiling{Rows, Columns}>, {side, side, side}, " ");
   }
 }
 

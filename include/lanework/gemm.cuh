@@ -34,7 +34,7 @@ inline operand named(const char* role, operand array) {
 
 inline namespace LANEWORK_BUILD {
 
-template <precision Precision, gemm_tile Tile, class T, class Value, class Out, class Epilogue>
+template <precision Precision, gemm_tiling Tile, class T, class Value, class Out, class Epilogue>
 void run_gemm(const operand& a, const operand& b, const operand& d, const Epilogue& epilogue,
               const gemm_options<Value, Out>& options, const executor& where) {
   using output_type = gemm_output<gemm_sum_t<T>, Out, Epilogue>;
@@ -93,7 +93,7 @@ inline namespace LANEWORK_BUILD {
 
 /// D = epilogue(alpha A B + beta C), with shapes as in NumPy's matmul and any strides. The epilogue
 /// takes (value), (value, row, column) or (value, row, column, batch). The Choices are a
-/// `precision`, a `gemm_tile`, or both.
+/// `precision`, a `gemm_tiling`, or both.
 ///
 /// C is not read where beta is 0. Results repeat bit for bit. Throws if the shapes disagree, or if
 /// D overlaps an input other than a C that is exactly D.
@@ -103,18 +103,18 @@ void gemm(A&& a, B&& b, D&& d, const Epilogue& epilogue, const gemm_options_for<
   using namespace detail;
   using T = value_t<view_t<A>>;
   constexpr auto exactness = chosen<precision, Choices...>();
-  constexpr auto tile = chosen<gemm_tile, Choices...>();
+  constexpr auto tile = chosen<gemm_tiling, Choices...>();
   constexpr bool supported = gemm_factor<T> && std::is_same_v<T, value_t<view_t<B>>>;
   static_assert(supported || !takes<0, A, B>,
                 "lanework: gemm's A and B must both be __half, __nv_bfloat16, float, double, "
                 "__nv_fp8_e4m3, std::int8_t, or complex float or double");
-  static_assert(each_is_either<precision, gemm_tile, Choices...>,
-                "lanework: gemm's template arguments are a precision and a gemm_tile");
+  static_assert(each_is_either<precision, gemm_tiling, Choices...>,
+                "lanework: gemm's template arguments are a precision and a gemm_tiling");
   static_assert(exactness == precision::fp32 || std::is_same_v<T, float>,
                 "lanework: only a product of floats has a choice of precision");
   static_assert((tile.rows | tile.columns) % 64 == 0 && tile.rows >= 0 && tile.rows <= 256 &&
                     tile.columns >= 0 && tile.columns <= 256,
-                "lanework: a gemm_tile's sides are multiples of 64, up to 256");
+                "lanework: a gemm_tiling's sides are multiples of 64, up to 256");
   if constexpr (supported && takes<0, A, B> && gives<0, D>) {
     run_gemm<exactness, tile, T>(gemm_array("A", a), gemm_array("B", b),
                                  describe("D", as_output(d)).front(), epilogue, options, where);

@@ -39,7 +39,7 @@ void histogram(Samples&& samples, Counts&& counts, const histogram_options& opti
 /// Counts between edges: a buffer or span with one more item than there are bins. If they decrease
 /// or hold a NaN, each sample is counted in an unspecified bin, or dropped.
 template <tiling Tile = tiling{}, class Samples, class Edges, detail::array_argument Counts>
-void histogram(Samples&& samples, Edges&& edges, Counts&& counts, const count_options& options,
+void histogram(Samples&& samples, Edges&& edges, Counts&& counts, const bincount_options& options,
                const executor& where = {}) {
   const auto given = [&](std::size_t bins) {
     return detail::checked_edges("histogram", edges, bins);
@@ -49,12 +49,12 @@ void histogram(Samples&& samples, Edges&& edges, Counts&& counts, const count_op
 }
 template <tiling Tile = tiling{}, class Samples, class Edges, detail::array_argument Counts>
 void histogram(Samples&& samples, Edges&& edges, Counts&& counts, const executor& where = {}) {
-  lanework::histogram<Tile>(samples, edges, counts, count_options{}, where);
+  lanework::histogram<Tile>(samples, edges, counts, bincount_options{}, where);
 }
 
 /// counts[i] = how many of the integer samples equal i. Negative and larger ones are dropped.
 template <tiling Tile = tiling{}, class Samples, class Counts>
-void bincount(Samples&& samples, Counts&& counts, const count_options& options,
+void bincount(Samples&& samples, Counts&& counts, const bincount_options& options,
               const executor& where = {}) {
   const auto own = [](std::size_t bins) {
     return detail::integer_bins{static_cast<unsigned>(bins)};
@@ -63,7 +63,7 @@ void bincount(Samples&& samples, Counts&& counts, const count_options& options,
 }
 template <tiling Tile = tiling{}, class Samples, class Counts>
 void bincount(Samples&& samples, Counts&& counts, const executor& where = {}) {
-  lanework::bincount<Tile>(samples, counts, count_options{}, where);
+  lanework::bincount<Tile>(samples, counts, bincount_options{}, where);
 }
 
 /// Counts points in an even grid, as numpy.histogramdd does. `points` is a `zip` of one array of
@@ -83,7 +83,7 @@ void histogramdd(Points&& points, Counts&& counts,
 /// The same between given edges: `std::array{x_edges.span(), y_edges.span()}`.
 template <tiling Tile = tiling{}, class Points, class Edges, std::size_t Rank, class Counts>
 void histogramdd(Points&& points, const std::array<Edges, Rank>& edges, Counts&& counts,
-                 const count_options& options, const executor& where = {}) {
+                 const bincount_options& options, const executor& where = {}) {
   static_assert(Rank == detail::view_t<Counts>::rank,
                 "lanework: histogramdd needs edges for each axis of the counts");
   const auto given = [&](int axis, std::size_t bins) {
@@ -94,7 +94,7 @@ void histogramdd(Points&& points, const std::array<Edges, Rank>& edges, Counts&&
 template <tiling Tile = tiling{}, class Points, class Edges, std::size_t Rank, class Counts>
 void histogramdd(Points&& points, const std::array<Edges, Rank>& edges, Counts&& counts,
                  const executor& where = {}) {
-  lanework::histogramdd<Tile>(points, edges, counts, count_options{}, where);
+  lanework::histogramdd<Tile>(points, edges, counts, bincount_options{}, where);
 }
 
 }  // namespace LANEWORK_BUILD

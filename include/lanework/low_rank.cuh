@@ -66,7 +66,8 @@ void low_rank_multiply_add(const detail::low_rank_view<Block, T>& a, X&& x, Y&& 
 
 template <class Block, class T, class X, detail::contiguous_data Y>
 void low_rank_multiply_add(const detail::low_rank_view<Block, T>& a, X&& x, Y&& y,
-                           const low_rank_multiply_options& options, const executor& where = {}) {
+                           const low_rank_multiply_add_options& options,
+                           const executor& where = {}) {
   constexpr const char* operation = "low_rank_multiply_add";
   if (!options.repeatable) return lanework::low_rank_multiply_add(a, x, y, where);
   detail::aca::multiply_add<true>(operation, a, detail::as_sequence(operation, "x", x),

@@ -76,14 +76,14 @@ void pairwise_blocks(Targets&& targets, Sources&& sources, Blocks&& blocks,
 /// ignored. The window may span up to 2^25 items.
 template <tiling Tile = tiling{}, class Items, class Start, class Neighbours, class Predicate>
 void pairwise_graph(Items&& items, const detail::lists_view<Start, Neighbours>& output,
-                    const Predicate& predicate, const graph_options& options,
+                    const Predicate& predicate, const pairwise_graph_options& options,
                     const executor& where = {}) {
   detail::pairwise_graph<Tile>(detail::as_view(items), output, predicate, options, where);
 }
 template <tiling Tile = tiling{}, class Items, class Start, class Neighbours, class Predicate>
 void pairwise_graph(Items&& items, const detail::lists_view<Start, Neighbours>& output,
                     const Predicate& predicate, const executor& where = {}) {
-  lanework::pairwise_graph<Tile>(items, output, predicate, graph_options{}, where);
+  lanework::pairwise_graph<Tile>(items, output, predicate, pairwise_graph_options{}, where);
 }
 
 }  // namespace lanework::inline LANEWORK_BUILD

@@ -63,7 +63,7 @@ void global_peak(Input&& input, Output&& output, const executor& where = {}) {
 /// correlation C or each in a stack. The output is the score, or zip(score, row, column) with s.
 template <tiling Tile = tiling{}, class Input, class Output>
 void peak_to_correlation_energy(Input&& correlation, Output&& output,
-                                const correlation_energy_options& options,
+                                const peak_to_correlation_energy_options& options,
                                 const executor& where = {}) {
   if constexpr (detail::takes<2, Input>) {
     detail::correlation_energy<Tile>("peak_to_correlation_energy", detail::as_view(correlation),
@@ -72,8 +72,8 @@ void peak_to_correlation_energy(Input&& correlation, Output&& output,
 }
 template <tiling Tile = tiling{}, class Input, class Output>
 void peak_to_correlation_energy(Input&& correlation, Output&& output, const executor& where = {}) {
-  lanework::peak_to_correlation_energy<Tile>(correlation, output, correlation_energy_options{},
-                                             where);
+  lanework::peak_to_correlation_energy<Tile>(correlation, output,
+                                             peak_to_correlation_energy_options{}, where);
 }
 
 }  // namespace lanework::inline LANEWORK_BUILD

@@ -13,7 +13,7 @@ using bf16 = __nv_bfloat16;
 template <class T, auto... Choices>
 std::vector<float> check_with(const problem& p, const auto& functor) {
   return check_forward<T>(p, [&](const arrays<T>& a) {
-    auto options = options_of<lw::decode_options>(a);
+    auto options = options_of<lw::attention_decode_options>(a);
     if (p.page_size > 0) options.page_table = a.page_table;
     lw::attention_decode<Choices...>(a.q, a.k, a.v, a.o, functor, options, a.stream);
   });
@@ -267,10 +267,11 @@ TEST_CASE("decode: bad input is named") {
   };
   const auto q = at(0, 2, 4, 1, 8), k = at(1000, 3, 2, 4, 8), o = at(3000, 2, 4, 1, 8);
   const auto table = [](std::size_t rows, std::size_t columns) {
-    return lw::decode_options{.page_table = lw::matrix(test::address<int>(), rows, columns)};
+    return lw::attention_decode_options{.page_table =
+                                            lw::matrix(test::address<int>(), rows, columns)};
   };
   const auto rejects = [&](const char* words, const auto& keys, const auto& values, const auto& out,
-                           const lw::decode_options& options) {
+                           const lw::attention_decode_options& options) {
     test::require_error(words, [&] { lw::attention_decode(q, keys, values, out, options); });
   };
   const auto three = at(1000, 3, 3, 4, 8), narrow = at(1000, 3, 2, 4, 4), none = at(0, 0, 2, 4, 8);

@@ -8,7 +8,7 @@ using namespace gemm_test;
 std::vector<variant> gemm_test::byte_variants() {
   return {public_call<__nv_fp8_e4m3, __nv_bfloat16, mark_place>("fp8"),
           public_call<std::int8_t, std::int32_t, mark_place>("int8"),
-          public_call<std::int8_t, std::int8_t, lw::detail::no_epilogue, lw::gemm_tile{128, 128}>(
+          public_call<std::int8_t, std::int8_t, lw::detail::no_epilogue, lw::gemm_tiling{128, 128}>(
               "int8 to int8, in tiles of 128")};
 }
 

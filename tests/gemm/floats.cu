@@ -9,9 +9,9 @@ std::vector<variant> gemm_test::float_variants() {
   return {public_call<float, float, mark_place>("float"),
           public_call<float, float, mark_place, lw::precision::tf32>("tf32"),
           public_call<float, float, mark_place, lw::precision::split>("split"),
-          public_call<float, float, mark_place, lw::precision::split, lw::gemm_tile{128, 128}>(
+          public_call<float, float, mark_place, lw::precision::split, lw::gemm_tiling{128, 128}>(
               "split at any size"),
-          public_call<float, float, mark_place, lw::gemm_tile{128, 64}>("float in tiles of 128"),
+          public_call<float, float, mark_place, lw::gemm_tiling{128, 64}>("float in tiles of 128"),
           on_cuda_cores(public_call<float, float, mark_place>("float"))};
 }
 

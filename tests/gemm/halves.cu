@@ -7,7 +7,7 @@ using namespace gemm_test;
 
 std::vector<variant> gemm_test::half_variants() {
   return {public_call<__nv_bfloat16, __nv_bfloat16, mark_place>("bfloat16"),
-          public_call<__nv_bfloat16, __nv_bfloat16, mark_place, lw::gemm_tile{128, 128}>(
+          public_call<__nv_bfloat16, __nv_bfloat16, mark_place, lw::gemm_tiling{128, 128}>(
               "bfloat16 in tiles of 128"),
           public_call<__half, __half, lw::detail::no_epilogue>("half")};
 }
@@ -110,7 +110,7 @@ TEST_CASE("the rows of an operand may overlap") {
   const auto signal =
       halves(test::tabulate(8 * frames + 256, [](std::size_t i) { return 1.F * (i % 3); }));
   const auto ones = halves(list(256 * 64, 1));
-  lw::buffer<__half> d(frames * 64);
+  auto d = halves(list(frames * 64, -1));
   lw::gemm(
       lw::detail::strided_mdspan<2>(signal.data(), lw::detail::extents<2>(frames, 256), {8, 1}),
       lw::matrix(ones, 256, 64), lw::matrix(d, frames, 64));

@@ -230,7 +230,7 @@ TEST_CASE("peak-to-correlation energy, at the peak and at a shift") {
   test::trials(20, [](test::trial& t) {
     const auto layout = test::layout3::draw(
         {t.rng().extent(5), 10 + t.rng().extent(150), 11 + t.rng().extent(150)}, t.rng());
-    lw::correlation_energy_options options{.radius = t.size() % 3 == 0 ? 1 : 5};
+    lw::peak_to_correlation_energy_options options{.radius = t.size() % 3 == 0 ? 1 : 5};
     if (t.size() % 2 == 0) options.shift = {-3, 1000};
     const auto x = t.input<float>(layout.span, [](std::span<float> items, test::random& rng) {
       test::any_values{}(items, rng);

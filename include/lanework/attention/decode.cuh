@@ -39,7 +39,7 @@ inline operand checked_paged_cache(const operand& q, const operand& k, const ope
 template <class T, class F>
 attention_problem<T> checked_decode(const operand& q, const operand& k, const operand& v,
                                     const operand& o, const F& functor,
-                                    const decode_options& options, int known_size,
+                                    const attention_decode_options& options, int known_size,
                                     cache_pages& pages) {
   std::optional<operand> table = options.page_table.array;
   if (table) table->role = "page_table";
@@ -80,7 +80,7 @@ inline namespace LANEWORK_BUILD {
 /// table has not one row for each sequence.
 template <auto... Choices, class Q, class K, class V, class O, detail::attention_functor F>
 void attention_decode(const Q& q, const K& k, const V& v, const O& o, const F& functor,
-                      const decode_options& options, const executor& where = {}) {
+                      const attention_decode_options& options, const executor& where = {}) {
   using namespace detail;
   using T = result_t<O>;
   static_assert(each_is_either<head_size, tiling, Choices...>,
@@ -104,18 +104,19 @@ void attention_decode(const Q& q, const K& k, const V& v, const O& o, const F& f
 template <auto... Choices, class Q, class K, class V, class O, detail::attention_functor F>
 void attention_decode(const Q& q, const K& k, const V& v, const O& o, const F& functor,
                       const executor& where = {}) {
-  attention_decode<Choices...>(q, k, v, o, functor, decode_options{}, where);
+  attention_decode<Choices...>(q, k, v, o, functor, attention_decode_options{}, where);
 }
 
 template <auto... Choices, class Q, class K, class V, class O>
-void attention_decode(const Q& q, const K& k, const V& v, const O& o, const decode_options& options,
-                      const executor& where = {}) {
+void attention_decode(const Q& q, const K& k, const V& v, const O& o,
+                      const attention_decode_options& options, const executor& where = {}) {
   attention_decode<Choices...>(q, k, v, o, detail::no_attention_functor{}, options, where);
 }
 
 template <auto... Choices, class Q, class K, class V, class O>
 void attention_decode(const Q& q, const K& k, const V& v, const O& o, const executor& where = {}) {
-  attention_decode<Choices...>(q, k, v, o, detail::no_attention_functor{}, decode_options{}, where);
+  attention_decode<Choices...>(q, k, v, o, detail::no_attention_functor{},
+                               attention_decode_options{}, where);
 }
 
 }  // namespace LANEWORK_BUILD

@@ -10,7 +10,7 @@
 namespace lanework {
 namespace detail::inline LANEWORK_BUILD {
 
-template <int Known, attention_tile Tile, class T, class F>
+template <int Known, attention_tiling Tile, class T, class F>
 void dispatch_attention(const attention_problem<T>& problem, const attention_rule<F>& rule,
                         const executor& where) {
   if (try_decode_attention(problem, rule, where)) return;
@@ -30,7 +30,7 @@ inline namespace LANEWORK_BUILD {
 
 /// o = softmax(scale q k^T) v for each head, with the functor's mask and scores. The arrays are
 /// mdspans of [batch, head, token, dim] with any strides, and k and v may have a whole fraction of
-/// the heads. The Choices are a `head_size`, an `attention_tile`, or both.
+/// the heads. The Choices are a `head_size`, an `attention_tiling`, or both.
 ///
 /// A query that sees no key gives zeros. Results repeat bit for bit. Throws if the shapes disagree,
 /// if the head size is past 256, or if an output overlaps another array.
@@ -39,8 +39,8 @@ void attention(const Q& q, const K& k, const V& v, const O& o, const F& functor,
                const attention_options& options, const executor& where = {}) {
   using namespace detail;
   using T = result_t<O>;
-  static_assert(each_is_either<head_size, attention_tile, Choices...>,
-                "lanework: attention's template arguments are a head_size and an attention_tile");
+  static_assert(each_is_either<head_size, attention_tiling, Choices...>,
+                "lanework: attention's template arguments are a head_size and an attention_tiling");
   if constexpr (takes<4, Q, K, V> && gives<4, O>) {
     const operand queries = attention_array<T>("q", q);
     constexpr int known = known_head_size<Q, Choices...>();
@@ -48,7 +48,7 @@ void attention(const Q& q, const K& k, const V& v, const O& o, const F& functor,
         attention_name, queries, attention_array<T>("k", k), attention_array<T>("v", v),
         attention_array<T>("o", o), functor, options, known);
     if (o.empty() || problem.shape.batches == 0) return;
-    dispatch_attention<known, chosen<attention_tile, Choices...>()>(
+    dispatch_attention<known, chosen<attention_tiling, Choices...>()>(
         problem, make_attention_rule(functor, options.causal), where);
   }
 }

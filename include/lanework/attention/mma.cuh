@@ -25,8 +25,8 @@ inline constexpr bool exists =
 #endif
 
 /// The nearest tile to the one asked for that fits the registers and 99 KB.
-LANEWORK_HOST_DEVICE constexpr attention_tile tile_for(int size, attention_tile asked,
-                                                       int architecture) {
+LANEWORK_HOST_DEVICE constexpr attention_tiling tile_for(int size, attention_tiling asked,
+                                                         int architecture) {
   // With 100 KB to a multiprocessor, two blocks fit only if their tiles are short.
   const bool cramped = architecture == 86 || architecture == 89 || architecture >= 120;
   const int keys = asked.keys > 0 ? asked.keys : cramped && size == 128 ? 32 : 64;
@@ -164,7 +164,7 @@ void mma_attention_kernel([[maybe_unused]] const __grid_constant__ attention_pro
                           [[maybe_unused]] const __grid_constant__ attention_rule<F> rule) {
 #ifdef __CUDA_ARCH__
   if constexpr (mma_forward::exists<T>) {
-    constexpr attention_tile tile =
+    constexpr attention_tiling tile =
         mma_forward::tile_for(Size, {AskedQueries, AskedKeys}, __CUDA_ARCH__ / 10);
     mma_forward::run<Size, tile.queries, tile.keys>(problem, rule);
   }
@@ -172,7 +172,7 @@ void mma_attention_kernel([[maybe_unused]] const __grid_constant__ attention_pro
 }
 
 /// Launches nothing, and returns false, if the kernel was not compiled or the rows are unaligned.
-template <int Size, attention_tile Tile, class T, class F>
+template <int Size, attention_tiling Tile, class T, class F>
 bool try_mma_attention(const attention_problem<T>& p, const attention_rule<F>& rule,
                        const executor& where) {
   constexpr auto kernel = mma_attention_kernel<Size, Tile.queries, Tile.keys, T, F>;
@@ -180,7 +180,7 @@ bool try_mma_attention(const attention_problem<T>& p, const attention_rule<F>& r
       !p.o.rows_align())
     return false;
   const cudaFuncAttributes& code = compiled<kernel>(attention_name);
-  const attention_tile tile = mma_forward::tile_for(Size, Tile, code.ptxVersion);
+  const attention_tiling tile = mma_forward::tile_for(Size, Tile, code.ptxVersion);
   const std::size_t bytes = (tile.queries + 2 * tile.keys) * Size * sizeof(T);
   if (code.maxThreadsPerBlock < mma_forward::threads ||
       bytes > facts(attention_name).shared_per_block)

@@ -12,9 +12,9 @@ struct head_size {
   int items = 0;
 };
 
-/// Overrides the tile of scores on tensor cores: `attention<attention_tile{.keys = 64}>(...)`. A
+/// Overrides the tile of scores on tensor cores: `attention<attention_tiling{.keys = 64}>(...)`. A
 /// field left at 0 keeps its default, and a kernel takes the nearest tile that it can hold.
-struct attention_tile {
+struct attention_tiling {
   int queries = 0;
   int keys = 0;
 };
@@ -58,7 +58,7 @@ struct attention_backward_options {
   bool repeatable = false;
 };
 
-struct decode_options {
+struct attention_decode_options {
   bool causal = false;           ///< the last query sees all keys, and each before it one fewer
   std::optional<float> scale{};  ///< of the products; by default 1 / sqrt(head size)
   /// How many keys each sequence has, the newest included; by default as many as there is room for.

@@ -14,13 +14,13 @@
 namespace lanework::detail::inline LANEWORK_BUILD {
 
 /// Returns false, having launched nothing, if this build has no tensor-core kernel for it.
-template <gemm_tile Tile, factors Factors, class T, class Output>
+template <gemm_tiling Tile, factors Factors, class T, class Output>
 bool try_tensor_cores(const gemm_inputs<T>& inputs, const Output& output, const executor& where) {
   using hopper = hopper_gemm<T, Factors, Output>;
   if (!hopper::takes(inputs.size)) return try_mma_gemm<Tile, Factors>(inputs, output, where);
   const hopper_plan plan = hopper::plan(inputs, Tile);
   // Where the Hopper kernel needs a copy of the operands, doing without one may be quicker.
-  if (Tile == gemm_tile{} && repack_clocks(inputs) > 0) {
+  if (Tile == gemm_tiling{} && repack_clocks(inputs) > 0) {
     if (try_mma_gemm<Tile, Factors>(inputs, output, where, plan.clocks)) return true;
   }
   with_loadable(inputs, where, [&](const gemm_inputs<T>& loadable) {
@@ -29,10 +29,10 @@ bool try_tensor_cores(const gemm_inputs<T>& inputs, const Output& output, const 
   return true;
 }
 
-template <precision Precision, gemm_tile Tile, class T, class Output>
+template <precision Precision, gemm_tiling Tile, class T, class Output>
 void dispatch_gemm(const gemm_inputs<T>& inputs, const Output& output, const executor& where) {
   if (inputs.size.k == 0) return sum_splits(output, 0, where);
-  if constexpr (Tile == gemm_tile{}) {
+  if constexpr (Tile == gemm_tiling{}) {
     if constexpr (half_float<T>) {
       if (try_batched_gemm(inputs, output, where)) return;
     }
@@ -41,7 +41,7 @@ void dispatch_gemm(const gemm_inputs<T>& inputs, const Output& output, const exe
   if constexpr (Precision == precision::split && Output::scales) {
     // Four launches and two passes over the operands pay only for a product of some size.
     const auto [batches, m, n, k] = inputs.size;
-    const bool pays = Tile != gemm_tile{} ||
+    const bool pays = Tile != gemm_tiling{} ||
                       (std::min({m, n, k}) >= 64 &&
                        static_cast<double>(batches * m * n) * static_cast<double>(k) >= 0x1p28);
     bool done = false;

@@ -110,7 +110,7 @@ inline bool& has_quick_doubles() {
 inline namespace LANEWORK_BUILD {
 
 template <class Output, class T>
-warp_choice<T, Output> choose_fp64_gemm(const gemm_inputs<T>& in, gemm_tile asked) {
+warp_choice<T, Output> choose_fp64_gemm(const gemm_inputs<T>& in, gemm_tiling asked) {
   constexpr double never = std::numeric_limits<double>::infinity();
   if constexpr (std::is_same_v<T, double>) {
     return choose_warp_gemm<Output, fp64_shape<T, 128, 128, 16>, fp64_shape<T, 64, 64, 16>,
@@ -126,12 +126,12 @@ warp_choice<T, Output> choose_fp64_gemm(const gemm_inputs<T>& in, gemm_tile aske
 }
 
 /// Returns false, having launched nothing, where this build or device has no such kernel for T.
-template <gemm_tile Tile, class T, class Output>
+template <gemm_tiling Tile, class T, class Output>
 bool try_fp64_gemm(const gemm_inputs<T>& in, const Output& output, const executor& where) {
   if (std::is_same_v<real_t<T>, float> && !has_quick_doubles()) return false;
   // The CUDA cores have narrower tiles, which pay once they fill the device.
   const auto [shorter, longer] = std::minmax(in.size.m, in.size.n);
-  if (std::is_same_v<T, float> && Tile == gemm_tile{} && shorter <= 16 &&
+  if (std::is_same_v<T, float> && Tile == gemm_tiling{} && shorter <= 16 &&
       in.size.batches * (longer / 128) >= 2UL * facts(gemm_name).multiprocessors)
     return false;
   const auto choice = choose_fp64_gemm<Output>(in, Tile);

@@ -196,7 +196,7 @@ inline namespace LANEWORK_BUILD {
 
 /// Returns false, having launched nothing, in code built for less than sm_80, or if another
 /// kernel's `rival_clocks`, on loadable operands, are fewer.
-template <gemm_tile Tile, factors Factors, class T, class Output>
+template <gemm_tiling Tile, factors Factors, class T, class Output>
 bool try_mma_gemm(const gemm_inputs<T>& in, const Output& output, const executor& where,
                   double rival_clocks = std::numeric_limits<double>::infinity()) {
   const double copy_clocks = repack_clocks(in);

@@ -9,12 +9,12 @@
 
 namespace lanework {
 
-/// Overrides the tile of D that a block works on: `gemm<gemm_tile{.rows = 128, .columns = 64}>`.
-struct gemm_tile {
+/// Overrides the tile of D that a block works on: `gemm<gemm_tiling{.rows = 128, .columns = 64}>`.
+struct gemm_tiling {
   int rows = 0;
   int columns = 0;
 
-  friend constexpr bool operator==(gemm_tile, gemm_tile) = default;
+  friend constexpr bool operator==(gemm_tiling, gemm_tiling) = default;
 };
 
 namespace detail {

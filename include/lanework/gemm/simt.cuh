@@ -57,7 +57,7 @@ void launch_simt(const gemm_inputs<T>& in, const Output& output, std::size_t par
 }
 
 /// Launches whichever of the Tiles promises to be fastest.
-template <gemm_tile... Tiles, class T, class Output>
+template <gemm_tiling... Tiles, class T, class Output>
 void launch_best_simt(const gemm_inputs<T>& in, const Output& output, const executor& where) {
   const device_facts& device = facts(gemm_name);
   const std::array cuts{cut_for_simt<simt_shape<T, Tiles.rows, Tiles.columns>>(in.size, device)...};
@@ -66,9 +66,9 @@ void launch_best_simt(const gemm_inputs<T>& in, const Output& output, const exec
   launches[best - cuts.begin()](in, output, best->parts, where);
 }
 
-template <gemm_tile Tile, class T, class Output>
+template <gemm_tiling Tile, class T, class Output>
 void simt_gemm(const gemm_inputs<T>& in, const Output& output, const executor& where) {
-  using tile = gemm_tile;
+  using tile = gemm_tiling;
   if constexpr (std::is_same_v<T, float> && Tile != tile{}) {
     launch_best_simt<tile{Tile.rows == 64 ? 64 : 128, Tile.columns == 64 ? 64 : 128}>(in, output,
                                                                                       where);

@@ -82,7 +82,7 @@ inline namespace LANEWORK_BUILD {
 /// Takes the first kind of counter that has room for the bins.
 template <class Style, class In, class Binner, class Totals>
 void count_bins(const char* operation, const In& in, const Binner& binner, const Totals& out,
-                const histogram_size& size, count_options options, const executor& where) {
+                const histogram_size& size, bincount_options options, const executor& where) {
   using cell = std::conditional_t<Style::weighted, value_t<Totals>, unsigned>;
   device_facts device = facts(operation);
   if constexpr (requires { Binner::staged_bytes; }) device.shared_per_block -= Binner::staged_bytes;
@@ -126,7 +126,7 @@ void count_bins(const char* operation, const In& in, const Binner& binner, const
 /// Counts is the view that `counts` came from. If Batched, its first axis is also the samples'.
 template <tiling Asked, bool Batched, class Counts, class Samples, class Binner>
 void histogram(const char* operation, Samples&& samples, const Binner& binner,
-               const operand& counts, count_options options, const executor& where) {
+               const operand& counts, bincount_options options, const executor& where) {
   constexpr bool weighted = requires { samples.weights; };
   static_assert(weighted || std::is_integral_v<value_t<Counts>>,
                 "lanework: a histogram's counts must be integers, unless its samples are weighted");
@@ -173,7 +173,7 @@ void histogram(const char* operation, Samples&& samples, const Binner& binner,
 /// For the operations whose bins lie along one axis. `make_binner` takes their number.
 template <tiling Asked, class Samples, class Counts, class MakeBinner>
 void histogram_1d(const char* operation, Samples&& samples, const Counts& counts,
-                  const MakeBinner& make_binner, count_options options, const executor& where) {
+                  const MakeBinner& make_binner, bincount_options options, const executor& where) {
   static_assert(Counts::rank == 1 || Counts::rank == 2,
                 "lanework: counts must have one axis, or two for a histogram of each row");
   const operand array = checked_counts(operation, counts, Counts::rank - 1);
@@ -185,7 +185,7 @@ void histogram_1d(const char* operation, Samples&& samples, const Counts& counts
 /// `make_axis` takes an axis and its number of bins.
 template <tiling Asked, class Samples, class Counts, class MakeAxis>
 void histogram_nd(Samples&& samples, const Counts& counts, const MakeAxis& make_axis,
-                  count_options options, const executor& where) {
+                  bincount_options options, const executor& where) {
   const operand array = checked_counts("histogramdd", counts, 0);
   histogram<Asked, false, Counts>("histogramdd", samples,
                                   make_grid<Counts::rank>(array.extents, make_axis), array, options,

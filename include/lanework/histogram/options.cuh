@@ -22,7 +22,7 @@ struct range_end {
 }  // namespace detail
 
 /// For bincount, and for histograms with given edges.
-struct count_options {
+struct bincount_options {
   /// Adds to what the output holds, in place of overwriting it.
   bool accumulate = false;
   /// Makes floating-point sums of weights the same bits on every run, and rounds each once. It

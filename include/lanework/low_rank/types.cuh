@@ -35,7 +35,7 @@ struct cross_approximation_options {
   std::uint64_t seed = 0;
 };
 
-struct low_rank_multiply_options {
+struct low_rank_multiply_add_options {
   /// Gives the same bits on every run. It reads the factors twice, and takes 24 bytes of scratch
   /// for each real output item.
   bool repeatable = false;

@@ -11,7 +11,7 @@
 
 namespace lanework {
 
-struct graph_options {
+struct pairwise_graph_options {
   /// Items i and j are examined if 0 < |i - j| <= window. The default takes all pairs.
   std::size_t window = SIZE_MAX;
   /// If false, a list holds only the neighbours that come after its item.
@@ -58,7 +58,8 @@ struct band {
 };
 
 /// For one or more items. `groups` is the size of a full batch.
-inline band plan_band(const char* operation, std::size_t size, const graph_options& options) {
+inline band plan_band(const char* operation, std::size_t size,
+                      const pairwise_graph_options& options) {
   const std::size_t window = lesser(options.window, size - 1);
   if (window > max_window) {
     reject(operation, "the window spans ", window, " items; the limit is 2^25");

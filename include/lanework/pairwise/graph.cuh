@@ -187,7 +187,7 @@ void pairwise_lists_kernel(pairs::band batch, array_view<Start> starts, array_vi
 
 template <tiling Asked, class View, class Start, class Items, class Predicate>
 void pairwise_graph(const View& view, const lists_view<Start, Items>& output,
-                    const Predicate& predicate, const graph_options& options,
+                    const Predicate& predicate, const pairwise_graph_options& options,
                     const executor& where) {
   constexpr const char* operation = "pairwise_graph";
   using index = value_t<Items>;

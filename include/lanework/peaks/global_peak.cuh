@@ -168,7 +168,7 @@ void global_peak(const char* operation, const In& input, const Out& output,
 
 template <tiling Asked, class In, class Out>
 void correlation_energy(const char* operation, const In& input, const Out& output,
-                        const correlation_energy_options& options, const executor& where) {
+                        const peak_to_correlation_energy_options& options, const executor& where) {
   const shape extents = check_image_results(operation, input, output);
   const auto images = with_border(operation, input, extents, border::wrap, 0);
   const auto [count, rows, columns] = images.extents;

@@ -70,7 +70,7 @@ struct global_peak_options {
   double fill = 0;  ///< for border::constant
 };
 
-struct correlation_energy_options {
+struct peak_to_correlation_energy_options {
   /// The row and column to score, which wrap. None scores the greatest absolute value.
   std::optional<std::array<std::int64_t, 2>> shift = std::nullopt;
   std::int64_t radius = 5;  ///< the energy leaves out the square of 2 * radius + 1 round the peak

@@ -52,7 +52,9 @@ auto make_fold_reducer(Init&& init, const Op& op) {
 template <class Input, class Output>
 auto make_minmax_reducer() {
   static_assert(is_pair<result_t<Output>>, "lanework: minmax writes to zip(least, greatest)");
-  return minmax_reducer<compared_t<Input, Output>>{};
+  using T = compared_t<Input, Output>;
+  return std::conditional_t<is_pair<result_t<Output>>, minmax_reducer<T>,
+                            extreme_reducer<T, false>>{};
 }
 
 template <bool Largest, class Input, class Output>

@@ -15,7 +15,7 @@ namespace lanework::detail {
 namespace hopper_forward {
 
 /// The tuned tiles. Three groups have too few registers for a functor.
-template <int Size, attention_tile Asked, class F>
+template <int Size, attention_tiling Asked, class F>
 constexpr auto choose_tiles() {
   constexpr bool plain = std::is_same_v<F, no_attention_functor>;
   constexpr int groups = Size == 64 && (Asked.queries > 0 ? Asked.queries >= 192 : plain) ? 3 : 2;
@@ -130,7 +130,7 @@ struct hopper_attention {
 };
 
 /// Launches nothing, and returns false, if the kernel was not compiled or the rows are unaligned.
-template <int Size, attention_tile Tile, class T, class F>
+template <int Size, attention_tiling Tile, class T, class F>
 bool try_hopper_attention(const attention_problem<T>& p, const attention_rule<F>& rule,
                           const executor& where) {
   using tiles = decltype(hopper_forward::choose_tiles<Size, Tile, F>());

@@ -27,7 +27,7 @@ struct tiles {
   static constexpr bool stages_results = left - 4 * key_bytes >= Groups * 2048;
   static constexpr int ring = lesser((left - (stages_results ? Groups * 2048 : 0)) / key_bytes, 8);
   static constexpr int key_stages = ring / 2, value_stages = ring - key_stages;
-  static_assert(ring >= 4, "lanework: this attention_tile does not fit in shared memory");
+  static_assert(ring >= 4, "lanework: this attention_tiling does not fit in shared memory");
 };
 
 /// Each thread's share of the block's registers. A producer that Classifies runs the functor's

@@ -204,7 +204,7 @@ struct hopper_gemm {
             })};
   }
 
-  static hopper_plan plan(const gemm_inputs<T>& inputs, gemm_tile asked) {
+  static hopper_plan plan(const gemm_inputs<T>& inputs, gemm_tiling asked) {
     return plan_hopper(task(inputs), asked);
   }
 

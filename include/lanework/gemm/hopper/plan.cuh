@@ -139,7 +139,7 @@ inline void for_shared_k(const hopper_plan& plan, const hopper_task& task, const
 }
 
 /// The plan of least estimated time, among those with the tile asked for.
-inline hopper_plan plan_hopper(const hopper_task& task, gemm_tile asked) {
+inline hopper_plan plan_hopper(const hopper_task& task, gemm_tiling asked) {
   hopper_plan best;
   const auto consider = [&](hopper_plan plan) {
     plan.clocks = hopper_clocks(plan, task);

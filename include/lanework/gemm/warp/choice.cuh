@@ -41,7 +41,7 @@ void run_warp_gemm(const gemm_inputs<T>& in, const Output& output, std::size_t p
 /// Of the Shapes that this build has, the nearest to the tile asked for, and of those the quickest.
 /// A Shape that needs a copy of the operands pays `copy_clocks`, which may be infinite.
 template <class Output, class... Shapes, class T>
-warp_choice<T, Output> choose_warp_gemm(const gemm_inputs<T>& in, gemm_tile asked,
+warp_choice<T, Output> choose_warp_gemm(const gemm_inputs<T>& in, gemm_tiling asked,
                                         double copy_clocks) {
   const device_facts& device = facts(gemm_name);
   warp_choice<T, Output> best;

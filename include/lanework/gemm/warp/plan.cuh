@@ -46,13 +46,13 @@ struct warp_plan {
   static constexpr std::size_t deepest = std::size_t{1} << 27;
 
   gemm_size size;
-  gemm_tile tile;
+  gemm_tiling tile;
   int depth;  ///< of each part but the last: whole steps
   tile_schedule schedule;
   divisor tiles, splits;
 
   /// Cuts K into about `parts` parts, none of them empty.
-  warp_plan(const gemm_size& size, gemm_tile tile, int step, std::size_t parts)
+  warp_plan(const gemm_size& size, gemm_tiling tile, int step, std::size_t parts)
       : size(size),
         tile(tile),
         depth(static_cast<int>(lesser(round_up(ceil_div(size.k, parts), step), deepest))),
