@@ -13,8 +13,8 @@
 
 namespace lanework::detail {
 
-inline constexpr int radix_threads = 512;
-inline constexpr int radix_warps = radix_threads / warp_size;
+inline constexpr int sort_pass_threads = 512;
+inline constexpr int radix_warps = sort_pass_threads / warp_size;
 inline constexpr int digit_count_threads = 1024;
 inline constexpr int digit_count_items = 16;
 
@@ -73,7 +73,7 @@ LANEWORK_DEVICE unsigned digit_of(Code code, int pass) {
 /// A block's shared memory.
 template <class Code, bool HasPayloads, int Items>
 struct radix_tile {
-  static constexpr int size = radix_threads * Items;
+  static constexpr int size = sort_pass_threads * Items;
 
   std::size_t shift[digit_values];           ///< from a place in the tile to one in the output
   unsigned next[radix_warps][digit_values];  ///< a warp's count of each digit, then its next place
@@ -176,7 +176,7 @@ void count_digits_kernel(const T* keys, std::size_t size, key_order<T> order, in
 /// A block orders its tile in shared memory, so that each digit's keys leave as one run. A grid of
 /// one block needs neither the digits' counts nor the chain.
 template <class T, bool HasPayloads, int Items>
-LANEWORK_KERNEL(radix_threads, 2)
+LANEWORK_KERNEL(sort_pass_threads, 2)
 void radix_pass_kernel(radix_pass<T> pass, digit_chain chain) {
   using code = typename key_order<T>::code;
   using tile_type = radix_tile<code, HasPayloads, Items>;
@@ -212,12 +212,12 @@ void radix_pass_kernel(radix_pass<T> pass, digit_chain chain) {
   if (chained && has_digit) chain.send(total);
   if (chained && blockIdx.x == 0) {
     const unsigned long long all = has_digit ? pass.digit_counts[threadIdx.x] : 0;
-    const auto before = scan_threads<radix_threads>(all, plus).inclusive - all;
+    const auto before = scan_threads<sort_pass_threads>(all, plus).inclusive - all;
     if (has_digit) chain.seed(before);
   }
 
   // Turn the warps' counts into places, and order the tile.
-  const unsigned start = scan_threads<radix_threads>(total, plus).inclusive - total;
+  const unsigned start = scan_threads<sort_pass_threads>(total, plus).inclusive - total;
   if (has_digit) {
     unsigned place = start;
 #pragma unroll

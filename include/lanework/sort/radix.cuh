@@ -55,7 +55,7 @@ class radix_passes {
         size_(size),
         where_(where),
         long_tiles_(takes_long_tiles(size, facts(operation))),
-        tiles_(ceil_div(size, radix_threads * (long_tiles_ ? long_items : short_items))),
+        tiles_(ceil_div(size, sort_pass_threads * (long_tiles_ ? long_items : short_items))),
         own_bytes_(tiles_ > 1 ? count_bytes + digit_chain::bytes(tiles_) : 0),
         memory_(operation, own_bytes_ + spare_bytes, where) {
     if (own_bytes_ + spare_bytes == 0) return;
@@ -104,7 +104,7 @@ class radix_passes {
 
   /// Short tiles are quicker while all of them run at once.
   static bool takes_long_tiles(std::size_t size, const device_facts& device) {
-    return size > std::size_t{2} * device.multiprocessors * radix_threads * short_items &&
+    return size > std::size_t{2} * device.multiprocessors * sort_pass_threads * short_items &&
            sizeof(radix_tile<code, HasPayloads, long_items>) + 1024 <= device.shared_per_block;
   }
 
@@ -128,7 +128,7 @@ class radix_passes {
   template <int Items>
   void move(const radix_pass<T>& pass) const {
     const geometry grid{.blocks = tiles_,
-                        .threads = radix_threads,
+                        .threads = sort_pass_threads,
                         .shared_bytes = sizeof(radix_tile<code, HasPayloads, Items>),
                         .early = std::cmp_less_equal(tiles_, facts(operation_).multiprocessors)};
     launch<radix_pass_kernel<T, HasPayloads, Items>>(
