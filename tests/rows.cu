@@ -281,7 +281,7 @@ TEST_CASE("rows after the first start unaligned") {
   const std::size_t rows = 3, widest = test::small_run() ? 20 : 4097;
   const auto first_of = [](std::size_t width) { return 2 * width * (width - 1); };  // aligned
   lw::buffer zeros(std::vector<double>(rows * widest));
-  lw::buffer<double> y(first_of(widest + 1));
+  lw::buffer y(std::vector<double>(first_of(widest + 1), NAN));
   for (std::size_t width = 1; width <= widest; ++width) {
     const layout3 shape = pitched(rows, width);
     lw::softmax(shape.over(zeros.data()), shape.over(y.data() + first_of(width)));

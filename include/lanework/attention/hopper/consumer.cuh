@@ -15,8 +15,9 @@ namespace lanework::detail::hopper_forward {
 template <class Tiles, class T, class Rule>
 struct consumer {
   static constexpr int scores = Tiles::keys / 2, sums = Tiles::size / 2;  // of a thread
-  /// The exponentials taken before the wait for the second product.
-  static constexpr int early = scores * 3 / 4;
+  /// The exponentials taken before the wait for the second product. Where that is all, their chain
+  /// of additions runs between them. The widest heads gain more if the last ones hide the rounding.
+  static constexpr int early = Tiles::size < 256 ? scores : scores * 3 / 4;
 
   const attention_problem<T>& problem;
   const Rule& rule;
@@ -82,9 +83,10 @@ struct consumer {
       softmax.find_offsets(s, rate, offset);
       softmax.template weigh<0, early>(s, rate, offset);
       pin<early>(s);
+      if constexpr (early == scores) pin<2>(softmax.sum);
 
       // The assembler would hoist the wait for the sums above those exponentials, but cannot move
-      // it past a loop, and this one ends at once. The last exponentials hide the rounding.
+      // it past a loop, and this one ends at once.
       shared.value_ring.full[value_at.stage].wait(value_at.parity);
       wait_for_products<0>();
       pin<sums>(o);
