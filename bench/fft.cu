@@ -267,7 +267,8 @@ void survey(bench::context& run, const survey_row& row) {
     for (T* output : {data.ours.data(), data.theirs.data()}) {
       bench::cuda(cudaMemsetAsync(output, 0, 2 * pairs * sizeof(T), stream));
     }
-    entry.check = [&] { return data.agree(static_cast<T>(size / row.batch)); };
+    const std::size_t points = size / row.batch;
+    entry.check = [&] { return data.agree(static_cast<T>(points)); };
   }
   if (size < 1 << 22) entry.method = bench::timing::graph;
   run.measure(entry);

@@ -91,7 +91,7 @@ class mover {
   LANEWORK_DEVICE void for_each_staged(small_divisor items, const auto& f) const {
     const std::size_t first = std::size_t{blockIdx.x} * job_.block_lines.value;
     const unsigned count = items.value * count_within(job_.lines, first, job_.block_lines.value);
-    const unsigned gap = job_.pitch * (sizeof(complex<T>) / sizeof(Number)) - items.value;
+    const unsigned gap = job_.pitch * (std::is_same_v<Number, T> ? 2U : 1U) - items.value;
     auto* numbers = shared_pointer(reinterpret_cast<Number*>(shared(0))).get();
 #pragma unroll 2
     for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {

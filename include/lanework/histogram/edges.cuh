@@ -35,7 +35,8 @@ struct cell_ruler {
   template <class T>
   LANEWORK_DEVICE unsigned operator()(T x) const {
     constexpr float whole = 0x1p23F;  // adding it leaves a rounded integer in the low bits
-    const float share = __saturatef((rounded(x) - origin) * per_length);
+    // A plain subtraction could fuse with a map's product, and skip its rounding.
+    const float share = __saturatef(__fsub_rn(rounded(x), origin) * per_length);
     return __float_as_uint(fmaf(share, cells - 1, whole)) - __float_as_uint(whole);
   }
 };

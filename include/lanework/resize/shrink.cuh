@@ -22,7 +22,8 @@ std::optional<shrink_plan> plan_shrink(const resize_job<In, Out>& job) {
   const bool contiguous = job.from.column == channels && (channels == 1 || job.from.channel == 1);
   const double scale = job.x.scale();
   const double window = 2 * scale + 4;  // with room for rounding
-  const auto room = static_cast<double>(tile::items / channels);
+  const auto pixels = tile::items / channels;
+  const auto room = static_cast<double>(pixels);
   if (!contiguous || scale < 1 || job.y.scale() < 1 || 4 * window > room ||
       2 * job.x.pixels() * channels < tile::per_warp) {
     return std::nullopt;

@@ -41,7 +41,7 @@ std::optional<staged_plan> plan_staged(const resize_job<std::uint8_t, Out>& job,
     return std::nullopt;
   }
   // Under n pixels lie up to (n - 1) * scale + 3.5 of the input's, with room for rounding.
-  const auto steps = static_cast<double>((elements + 4 * ragged + channels - 2) / channels);
+  const auto steps = static_cast<double>(ceil_div(elements + 4 * ragged - 1, channels));
   const auto columns = static_cast<std::size_t>(steps * job.x.scale() + 3.5);
   const std::size_t span = (lesser<std::size_t>(columns, job.x.pixels()) - 1) * job.from.column +
                            (channels - 1) * job.from.channel + 1;

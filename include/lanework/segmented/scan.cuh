@@ -23,7 +23,7 @@ struct outlined_segments {
 
     LANEWORK_DEVICE bool next() {
       if (bit == 0) {
-        heads = __ldg(&(++word)->heads);
+        heads = (++word)->heads;
         bit = 1;
       }
       const bool head = (heads & bit) != 0;
@@ -35,7 +35,7 @@ struct outlined_segments {
     constexpr std::size_t ahead = 1 << 15;  // as far as the scan prefetches floats
     prefetch_l2(words + lesser(position / 32 + ahead, count - 1));
     const outline_word* word = words + lesser(position / 32, count - 1);
-    return {word, __ldg(&word->heads), 1U << position % 32};
+    return {word, word->heads, 1U << position % 32};
   }
 };
 
@@ -56,7 +56,7 @@ struct outlined_output : adaptor<Base> {
     for (int k = 0; k < N; ++k) set(i + k, items[k]);
   }
   [[nodiscard]] LANEWORK_DEVICE unsigned inside_from(std::size_t i) const {
-    return __ldg(&words[i / 32].inside) >> i % 32;
+    return words[i / 32].inside >> i % 32;
   }
 };
 

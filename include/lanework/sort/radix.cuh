@@ -100,7 +100,7 @@ class radix_passes {
                                     : sizeof(T) == 4 && !HasPayloads ? 24
                                                                      : 16;
   static constexpr int short_items = sizeof(code) == 8 && HasPayloads ? 6 : 8;
-  static constexpr std::size_t count_bytes = sizeof(T) * digit_values * sizeof(unsigned long long);
+  static constexpr std::size_t count_bytes = sizeof(unsigned long long[sizeof(T)][digit_values]);
 
   /// Short tiles are quicker while all of them run at once.
   static bool takes_long_tiles(std::size_t size, const device_facts& device) {
