@@ -1,20 +1,20 @@
 #!/usr/bin/env python3
-"""Runs the recorded benchmark cases, merges them into the results file, and rewrites its table."""
+"""Runs the recorded cases or the survey, merges them into a file, and rewrites its table."""
 
 import argparse
 import csv
 import json
-import re
+import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-RESULTS = ROOT / "bench/results/h100.csv"
 PEERS = ROOT / "bench/peers"
 PAGE = ROOT / "docs/performance.md"
-TABLE = re.compile(r"(?<=<!-- results -->).*?(?=<!-- /results -->)", re.DOTALL)
+SLOW = 0.8  # the survey's table lists the rows below this speed-up
 
 
 class Row(NamedTuple):
@@ -23,29 +23,42 @@ class Row(NamedTuple):
     peer: str
     peer_us: str
 
+    @property
+    def speedup(self) -> float:
+        return float(self.peer_us) / float(self.ours_us)
+
+
+class Suite(NamedTuple):
+    """The benchmarks named `prefix/NAME`, their file, and their table between the markers."""
+
+    prefix: str
+    results: Path
+    marker: str
+    table: Callable[[list[Row]], str]
+
 
 def output_of(*command: str | Path) -> str:
     print("running", *command, file=sys.stderr)
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def python_peers(script: Path) -> dict[str, tuple[str, str]]:
+def python_peers(script: Path, cases: list[str]) -> dict[str, tuple[str, str]]:
     """The peer and its time for each case, from a script that prints `case,peer,peer_us`."""
-    lines = output_of(sys.executable, script).splitlines()
+    lines = output_of(sys.executable, script, *cases).splitlines()
     return {case: (peer, peer_us) for case, peer, peer_us in csv.reader(lines)}
 
 
-def measure(program: Path) -> list[Row]:
-    """Runs one program's `case/NAME/...` benchmarks, then its Python peers. Exits if any fails."""
-    output = output_of(program.resolve(), "--benchmark_filter=^case/", "--benchmark_format=json")
+def measure(program: Path, suite: Suite) -> list[Row]:
+    """Runs one program's part of a suite, then its Python peers. Exits if any fails."""
+    only = f"--benchmark_filter=^{suite.prefix}/"
+    output = output_of(program.resolve(), only, "--benchmark_format=json")
     if not output.strip():
-        return []  # it has no recorded cases
+        return []  # it has no part in this suite
     if not output.lstrip().startswith("{"):
         sys.exit(f"{program} measured nothing. {output.strip()}")
     script = PEERS / f"{program.name.removeprefix('bench_')}.py"
-    peers = python_peers(script) if script.exists() else {}
 
-    rows = []
+    ours, peers = {}, {}
     for run in json.loads(output)["benchmarks"]:
         if run.get("error_occurred"):
             sys.exit(f"{run['name']}: {run['error_message']}")
@@ -54,11 +67,13 @@ def measure(program: Path) -> list[Row]:
             peers[case] = (run["label"], f"{run['peer_us']:.3f}")
         if not run.get("ours_us") or (case not in peers and not script.exists()):
             sys.exit(f"{run['name']}: a case needs ours_us, and a named peer or one in {script}")
-        if case in peers:
-            rows.append(Row(case, f"{run['ours_us']:.3f}", *peers[case]))
-        else:
-            print(f"dropping {case}: {script.name} did not time its peer", file=sys.stderr)
-    return rows
+        ours[case] = f"{run['ours_us']:.3f}"
+
+    if missing := [case for case in ours if case not in peers]:
+        peers |= python_peers(script, missing if suite is SURVEY else [])
+    for case in ours.keys() - peers.keys():
+        print(f"dropping {case}: {script.name} did not time its peer", file=sys.stderr)
+    return [Row(case, time, *peers[case]) for case, time in ours.items() if case in peers]
 
 
 def read_results(path: Path) -> list[Row]:
@@ -85,17 +100,32 @@ def table(rows: list[Row]) -> str:
         ours, peer = float(row.ours_us), float(row.peer_us)
         lines.append(
             f"| `{row.case}` | {microseconds(ours)} | {row.peer} | {microseconds(peer)} "
-            f"| {peer / ours:.2f} |"
+            f"| {row.speedup:.2f} |"
         )
     return "\n".join(lines)
 
 
+def survey_table(rows: list[Row]) -> str:
+    slow = sorted((row for row in rows if row.speedup < SLOW), key=lambda row: row.speedup)
+    median = statistics.median(row.speedup for row in rows)
+    summary = f"The median speed-up of {len(rows)} rows is {median:.2f}"
+    return f"{summary}, and {len(slow)} are below {SLOW}:\n\n{table(slow)}"
+
+
+CASES = Suite("case", ROOT / "bench/results/h100.csv", "results", table)
+SURVEY = Suite("survey", ROOT / "bench/results/h100_survey.csv", "survey", survey_table)
+
+
 def updated_page() -> str:
-    """The performance page with a table that matches the results file."""
-    text = f"\n{table(read_results(RESULTS))}\n"
-    page, count = TABLE.subn(lambda _: text, PAGE.read_text(encoding="utf-8"))
-    if count != 1:
-        sys.exit(f"{PAGE} needs one pair of <!-- results --> and <!-- /results --> markers")
+    """The performance page with tables that match the results files."""
+    page = PAGE.read_text(encoding="utf-8")
+    for suite in CASES, SURVEY:
+        start, end = f"<!-- {suite.marker} -->", f"<!-- /{suite.marker} -->"
+        before, _, rest = page.partition(start)
+        _, found, after = rest.partition(end)
+        if not found:
+            sys.exit(f"{PAGE} needs the markers {start} and {end}")
+        page = f"{before}{start}\n{suite.table(read_results(suite.results))}\n{end}{after}"
     return page
 
 
@@ -104,6 +134,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", help="run only bench_NAME for each name (default: all)")
     parser.add_argument("--build", type=Path, default=ROOT / "build/bench", help="build folder")
     parser.add_argument("--output", type=Path, help="merge into this file, and leave the table")
+    parser.add_argument("--survey", action="store_true", help="run the survey, not the cases")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--table", action="store_true", help="only rewrite the table")
     mode.add_argument("--check", action="store_true", help="only check that the table is current")
@@ -124,12 +155,13 @@ def main() -> None:
     args = parse_arguments()
     if args.check:
         if updated_page() != PAGE.read_text(encoding="utf-8"):
-            sys.exit(f"{PAGE} does not match {RESULTS}: run bench/record.py --table")
+            sys.exit(f"{PAGE} does not match the results: run bench/record.py --table")
         return
     if not args.table:
         programs = find_programs(args.build, args.names)
-        rows = [row for program in programs for row in measure(program)]
-        merge_results(args.output or RESULTS, rows)
+        suite = SURVEY if args.survey else CASES
+        rows = [row for program in programs for row in measure(program, suite)]
+        merge_results(args.output or suite.results, rows)
         print(table(rows))
     if args.table or not args.output:
         PAGE.write_text(updated_page(), encoding="utf-8")

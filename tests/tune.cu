@@ -61,7 +61,7 @@ TEST_CASE("tuning leaves arguments that are changed in place as they were") {
 }
 
 TEST_CASE("tuning ranks by time, and passes over what cannot launch or is wrong") {
-  test::require_gpu();
+  test::require_large_gpu();  // a sanitizer distorts the times
   const lw::stream stream;
   int last = 0;
   const auto call = [&]<int Threads>() {

@@ -14,7 +14,8 @@ struct problem {
   int batches = 16, heads = 32, key_heads = 8, queries = 1, keys = 8192, dim = 128;
   int page_size = 0;
   bool tokens_first = false;
-  bool uneven = false;  ///< lengths from `keys` down to a small fraction of it
+  bool uneven = false;         ///< lengths from `keys` down to a small fraction of it
+  bool given_lengths = false;  ///< read from the device, though they are all `keys`
 };
 
 template <class T>
@@ -85,7 +86,8 @@ void decode(bench::context& run, problem p) {
     std::swap(pages[i], pages[bench::random_bits(i, 4) % (i + 1)]);
   }
   const lw::buffer device_lengths(lengths, stream), device_pages(pages, stream);
-  lw::attention_decode_options options{.key_lengths = device_lengths};
+  lw::attention_decode_options options;
+  if (p.uneven || p.given_lengths) options.key_lengths = device_lengths;
   if (p.page_size > 0) options.page_table = lw::matrix(device_pages, p.batches, p.keys / tokens);
 
   const double bytes = 2. * sizeof(T) * token_items * std::reduce(lengths.begin(), lengths.end());
@@ -131,6 +133,7 @@ void add(const std::string& name, problem p) {
 
 void add_decode_benchmarks() {
   add("case/attention_decode", {});
+  add("more/decode_given_lengths", {.given_lengths = true});
   add("more/decode_tokens_first", {.tokens_first = true});
   add("more/decode_pages_of_16", {.page_size = 16});
   add("more/decode_pages_of_1", {.page_size = 1, .tokens_first = true});

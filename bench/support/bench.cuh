@@ -1,7 +1,7 @@
 // The benchmark harness: checks a call, then times it in turns with its peer, by one method.
 //
-// Names under case/ are the recorded cases, sweep/ compares tilings, size/ compares sizes, and
-// more/ holds other shapes and types.
+// Names under case/ are the recorded cases, and survey/ is a recorded set of seeded sizes and
+// types. sweep/ compares tilings, size/ compares sizes, and more/ holds other shapes and types.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -242,13 +242,16 @@ TEST_CASE("decode: plans cut only long caches, and merge only many pieces") {
   CHECK(plan(256, 8, 1024).teams == 0);
   CHECK(plan(1, 8, 1024).teams == 16);
   CHECK(plan(2, 72, 8192).grid.blocks == 7 * 72);
-  CHECK_FALSE(plan(16, 8, 8192).merges);
+  CHECK(plan(16, 8, 8192).teams == 0);
+  CHECK(plan(12, 8, 8192).teams == 16);
+  CHECK_FALSE(plan(12, 8, 8192).merges);
   CHECK(plan(1, 1, 8192).merges);
 }
 
 TEST_CASE("decode: long caches and large batches") {
   test::require_large_gpu();
   check<bf16>({.heads = 2, .key_heads = 1, .queries = 1, .keys = 131072, .dim = 16, .scale = 1});
+  check<bf16>({.batches = 16, .heads = 8, .key_heads = 8, .queries = 1, .keys = 2001, .dim = 64});
   check<bf16>({.batches = 3,
                .heads = 8,
                .key_heads = 2,

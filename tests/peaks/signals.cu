@@ -157,7 +157,7 @@ struct delayed {
 
 indices_t found(const std::vector<float>& host, const lw::find_peaks_options& options = {}) {
   lw::buffer x(host);
-  lw::buffer<std::int64_t> indices(host.size() / 2);
+  lw::buffer indices(indices_t(host.size() / 2, -1));
   lw::buffer<std::int64_t> count(1);
   lw::find_peaks(x, indices, count, options);
   indices_t result = indices.to_host();
@@ -238,10 +238,10 @@ TEST_CASE("find_peaks gives the results in SciPy's manual for an ECG") {
   test::require_gpu();
   const std::vector<double> host = read_ecg();
   const lw::buffer ecg(host);
-  lw::buffer<double> prominences(host.size() / 2);
+  lw::buffer prominences(std::vector<double>(host.size() / 2, NAN));
   const auto search = [&](std::int64_t first, std::int64_t size,
                           const lw::find_peaks_options& options) {
-    lw::buffer<std::int64_t> indices(prominences.size());
+    lw::buffer indices(indices_t(prominences.size(), -1));
     const lw::buffer length(std::vector{size});
     const auto x = lw::map(lw::iota(first, first + size), delayed{ecg.data(), 0});
     lw::buffer<int> total(1);

@@ -1,4 +1,4 @@
-// The blocks of a decode, and how their pieces are joined. The host does not know the lengths.
+// The blocks of a decode, and how their pieces are joined. Any lengths are on the device.
 #pragma once
 
 #include <lanework/attention/decode/join.cuh>
@@ -37,6 +37,11 @@ inline decode_plan plan_decode(const attention_shape& shape, decode_kernel_facts
   const std::size_t units = units_per_head * shape.key_heads;
   const std::size_t steps = greater<std::size_t>(ceil_div(shape.keys.extent, decode_step), 1);
   const std::size_t multiprocessors = device.multiprocessors, most = kernel.most_warps;
+  // An early launch places blocks on a busy GPU, where too many might land together and then finish
+  // last. So blocks that all run at once ask for more memory than would let in another.
+  const auto room_for = [&](std::size_t blocks) {
+    return device.shared_per_block / (blocks + 1) + 1024;
+  };
   const auto grid = [&](std::size_t teams, std::size_t warps, std::size_t least_bytes) {
     return geometry{.blocks = teams * units,
                     .threads = static_cast<int>(warps) * warp_size,
@@ -53,6 +58,10 @@ inline decode_plan plan_decode(const attention_shape& shape, decode_kernel_facts
     const std::size_t warps = greater(spare, ceil_div(steps, most_uncut_turns));
     return {units_per_head, units, 0, false, grid(shape.batches, warps, 0)};
   }
+  // Likewise for long caches of one length, if their blocks just fill the GPU.
+  if (shape.key_lengths == nullptr && wholes <= multiprocessors &&
+      turns <= mean_turns + kernel.cut_cost)
+    return {units_per_head, units, 0, false, grid(shape.batches, most, room_for(1))};
 
   // As many teams as run at once, unless even full caches could not occupy them. With fewer than
   // four, the remainder would leave much of the GPU idle, so blocks become up to 4 times smaller.
@@ -68,11 +77,8 @@ inline decode_plan plan_decode(const attention_shape& shape, decode_kernel_facts
       ceil_div(places, warps * warp_size) * ceil_div(lesser(teams, most_pieces), pieces_at_once);
   const bool merges =
       teams > 1 && (trips > most_joining_trips || ceil_div(teams, shape.batches) > pieces_at_once);
-  // An early launch places blocks on a busy GPU, where too many might land together and then finish
-  // last.
   const bool apart = teams * units <= multiprocessors * together;
-  return {units_per_head, units, teams, merges,
-          grid(teams, warps, apart ? device.shared_per_block / (together + 1) + 1024 : 0)};
+  return {units_per_head, units, teams, merges, grid(teams, warps, apart ? room_for(together) : 0)};
 }
 
 }  // namespace lanework::detail
