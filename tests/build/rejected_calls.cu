@@ -71,6 +71,9 @@ void rejected_arrays(shaped<float, 4, 4> m, shaped<float, 1, 1, 4, 8> t, lw::buf
   // error: host container
   lw::softmax(m, host<6>{});
 
+  // error: host container
+  lw::rfft2(host<7>{}, shaped<cuda::std::complex<float>, 4, 3>(nullptr));
+
   // error: output must be writable
   lw::copy(m, shaped<const float, 4, 1>(m.data_handle()));
 

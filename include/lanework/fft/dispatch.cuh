@@ -24,6 +24,10 @@ auto unwrap(Data& x) {
   }
 }
 
+/// An array, plain or with a functor. Anything else has been reported by `unwrap`.
+template <class Data>
+concept is_argument = device_data<Data> || requires(Data x) { x.view; };
+
 template <class Argument>
 using item_t = value_t<decltype(Argument::view)>;
 
@@ -99,7 +103,8 @@ void transform(const char* operation, Input& input, Output& output, const fftn_o
   using In = decltype(unwrap<loaded>(input));
   using Out = decltype(unwrap<stored>(output));
   using T = precision_t<In, Out>;
-  check_types<What == kind::to_real, In, Out>();
+  if constexpr (is_argument<Input> && is_argument<Output>)
+    check_types<What == kind::to_real, In, Out>();
   const In in = unwrap<loaded>(input);
   const Out out = unwrap<stored>(output);
 
