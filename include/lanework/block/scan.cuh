@@ -18,7 +18,10 @@ struct scan_result {
 namespace detail {
 
 /// Another call must wait for a barrier.
-template <int Threads, class T, class Op>
+///
+/// Unoptimised builds give shared memory that several kernels use one place in all of them, behind
+/// the rest of its kind. A kernel with no room for that gap names an Owner, to get its own.
+template <int Threads, class Owner = void, class T, class Op>
 LANEWORK_DEVICE block::scan_result<T> scan_threads(const T& value, const Op& op,
                                                    int valid = Threads) {
   static_assert(Threads > 0 && Threads <= 1024 && Threads % warp_size == 0,

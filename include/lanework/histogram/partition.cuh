@@ -99,7 +99,8 @@ void sort_tiles_kernel(In in, Binner binner, sorted_tiles out, std::ptrdiff_t fi
   // Turn the counts into starts.
   const auto counts = load_pack<4>(cursors + 4 * thread);
   const unsigned sum = counts[0] + counts[1] + counts[2] + counts[3];
-  unsigned start = scan_threads<sorting_threads>(sum, cuda::std::plus<>{}).inclusive - sum;
+  unsigned start =
+      scan_threads<sorting_threads, void(In, Binner)>(sum, cuda::std::plus<>{}).inclusive - sum;
   store_pack(cursors + 4 * thread,
              make_pack<4>([&](int k) { return cuda::std::exchange(start, start + counts[k]); }));
   __syncthreads();
