@@ -8,8 +8,8 @@
 
 #include <lanework/core.cuh>
 #include <lanework/sparse/csr.cuh>
+#include <lanework/sparse/dispatch.cuh>
 #include <lanework/sparse/from_dense.cuh>
-#include <lanework/sparse/spmv.cuh>
 
 namespace lanework {
 

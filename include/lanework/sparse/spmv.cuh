@@ -10,52 +10,16 @@
 // its multiprocessor, and its teams share the table and take one tile after another.
 #pragma once
 
-#include <lanework/arch/barrier.cuh>
 #include <lanework/arch/opaque.cuh>
-#include <lanework/segmented/reduce.cuh>
 #include <lanework/sparse/popular.cuh>
 #include <lanework/sparse/relay.cuh>
+#include <lanework/sparse/tile.cuh>
 
 namespace lanework::detail {
-
-/// The entries at which a row is too long for one thread to add up.
-inline constexpr unsigned spmv_long_row = 16;
-
-/// An odd number of items keeps a thread's own products free of bank conflicts, and a word must
-/// hold a flag for each.
-template <tiling Asked, class T>
-constexpr tiling spmv_tiling() {
-  constexpr tiling asked = or_default<Asked>({.threads = sizeof(T) <= 64 ? 256 : 32,
-                                              .items = sizeof(T) <= 4    ? 11
-                                                       : sizeof(T) <= 16 ? 7
-                                                                         : 3});
-  return {.threads = asked.threads, .items = std::clamp(asked.items | 1, 3, 31)};
-}
 
 /// The teams that share a multiprocessor at 64 registers a thread. Told so, the assembler does not
 /// spill to fit in more.
 LANEWORK_HOST_DEVICE constexpr int spmv_teams(int threads) { return lesser(1024 / threads, 8); }
-
-/// The places of a table beside `tile_bytes` of shared memory, or 0 for none. A table repays its
-/// election only if the matrix is large and reads each item many times, and L1 cannot hold them
-/// all.
-constexpr unsigned plan_places(std::size_t entries, std::size_t width, std::size_t tile_bytes,
-                               const device_facts& device) {
-  if (entries < 1 << 24 || entries / 8 < width || width < 1 << 16) return 0;
-  // Each read in flight holds a line of L1, which is what shared memory leaves. Leaving this much
-  // makes 92 KB of L1, or over 700 lines.
-  constexpr std::size_t left_to_l1 = 66 << 10;
-  const std::size_t all = device.shared_per_multiprocessor;
-  const std::size_t room = all - lesser(all, left_to_l1 + tile_bytes);
-  const std::size_t places = room / sizeof(candidate) / 2 * 2;
-  return places < hashed_column::fewest_places ? 0 : static_cast<unsigned>(places);
-}
-
-/// Blocks that search and wait stand idle meanwhile, which after a few waves costs more than two
-/// other kernels do. The relay's signals should also fit in a mailbox.
-constexpr bool runs_alone(std::size_t tiles, const device_facts& device) {
-  return tiles <= lesser(16 * static_cast<std::size_t>(device.multiprocessors), mailbox_bytes / 32);
-}
 
 template <class View>
 inline constexpr bool is_plain_array = false;
@@ -88,109 +52,6 @@ struct spmv_results {
   LANEWORK_DEVICE void write(std::size_t boundary, const T& /*seed*/,
                              const open_run<T>& sum) const {
     write_row(boundary - 1, sum.value);
-  }
-};
-
-struct slot_range {
-  unsigned begin, end;
-};
-
-/// One thread's part of a tile's rows. The last of those, number `share.rows`, is unfinished.
-template <int Threads, class Start>
-class spmv_rows {
- public:
-  LANEWORK_DEVICE spmv_rows(int member, const spmv_share<Start>& share, const Start* starts)
-      : member_(member),
-        share_(share),
-        starts_(starts + share.first_row),
-        kept_(make_pack<keeps>([&](int k) {
-          const slot_range range = read(member + k * Threads);
-          return range.begin | range.end << 16;
-        })) {}
-
-  /// Calls f(row, its slots) for each.
-  template <class F>
-  LANEWORK_DEVICE void for_each(const F& f) const {
-#pragma unroll
-    for (int k = 0; k < keeps; ++k) {
-      const int row = member_ + k * Threads;
-      if (row <= share_.rows) f(row, slot_range{kept_[k] & 0xffff, kept_[k] >> 16});
-    }
-#pragma unroll 1
-    for (int row = member_ + keeps * Threads; row <= share_.rows; row += Threads) f(row, read(row));
-  }
-
- private:
-  static constexpr int keeps = 2;  ///< rows in registers, which are read along with the entries
-
-  [[nodiscard]] LANEWORK_DEVICE slot_range read(int row) const {
-    const Start end = starts_[lesser(row + 1, share_.rows)];
-    return {share_.slot_of(starts_[lesser(row, share_.rows)]),
-            share_.slot_of(row < share_.rows ? end : share_.high)};
-  }
-
-  int member_;
-  spmv_share<Start> share_;
-  const Start* starts_;
-  pack<unsigned, keeps> kept_;
-};
-
-/// A team's shared memory. `member` is a thread's number in the team.
-template <class T, int Threads, int Items>
-struct alignas(greater<std::size_t>(alignof(T), 16)) spmv_tile {
-  static constexpr int per_warp = warp_size * Items;
-
-  shared_items<T, Threads * Items> slots;
-  shared_items<T, Threads / warp_size> tails;  ///< each warp's sum after its last row end
-  unsigned row_ends[Threads];                  ///< a bit for each of a thread's slots
-  unsigned next;                               ///< the team's next tile
-
-  LANEWORK_DEVICE void flag_row_end(unsigned slot) {
-    atomicOr(&row_ends[slot / Items], 1U << slot % Items);
-  }
-
-  /// Leaves in the last slot of each row the sum of that row's slots within the warp.
-  template <class Add>
-  LANEWORK_DEVICE void sum_rows(int member, const T& zero, const Add& add) {
-    T* const mine = &slots[member * Items];
-    const unsigned ends = row_ends[member];
-    const auto products = make_pack<Items>([&](int k) { return mine[k]; });
-    T sum = zero;
-#pragma unroll
-    for (int k = 0; k < Items; ++k) {
-      sum = combine(add, sum, products[k]);
-      if (ends >> k & 1) {
-        mine[k] = sum;
-        sum = zero;
-      }
-    }
-    open_run<T> warp{zero, false};
-    const T before = warp.append(sum, ends != 0, warp_size, add).value;
-    if (ends != 0) {
-      T& first = mine[__ffs(static_cast<int>(ends)) - 1];
-      first = combine(add, before, first);
-    }
-    if (lane_index() == 0) tails[member / warp_size] = warp.value;
-  }
-
-  /// The total of a row, after `sum_rows`. It may have begun in an earlier warp.
-  template <class Add>
-  LANEWORK_DEVICE T pick_up(slot_range row, const T& zero, const Add& add) {
-    if (row.begin >= row.end) return zero;
-    T sum = slots[row.end - 1];
-#pragma unroll 1
-    for (unsigned warp = (row.end - 1) / per_warp; warp * per_warp > row.begin; --warp) {
-      sum = combine(add, tails[warp - 1], sum);
-    }
-    return sum;
-  }
-
-  /// The same without `sum_rows`.
-  template <class Add>
-  LANEWORK_DEVICE T add_up(slot_range row, T sum, const Add& add) {
-#pragma unroll 1
-    for (unsigned slot = row.begin; slot < row.end; ++slot) sum = combine(add, sum, slots[slot]);
-    return sum;
   }
 };
 
@@ -334,92 +195,6 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
     number = next;
     share = next_share;
   }
-}
-
-/// For a product whose arguments are checked. `write_row(i, sum)` is called once for each row.
-template <tiling Asked, class Matrix, class X, class T, class Add, class Multiply, class Write>
-void run_spmv(const Matrix& a, const X& x, const semiring<T, Add, Multiply>& ring,
-              const Write& write_row, const executor& where) {
-  static_assert(sizeof(T) <= 256, "lanework: the sums of spmv may have up to 256 bytes");
-  constexpr const char* operation = "spmv";
-  constexpr tiling tile = spmv_tiling<Asked, T>();
-  constexpr int steps = spmv_steps(tile.threads * tile.items);
-  constexpr std::size_t tile_bytes = sizeof(spmv_tile<T, tile.threads, tile.items>);
-  constexpr int tie_threads = sizeof(T) <= 128 ? 256 : 32;
-  if (a.rows() == 0) return;
-  const std::size_t tiles = ceil_div(a.rows() + a.columns.size, steps);
-  if (tiles > INT_MAX) {
-    reject(operation, "this size and tiling need ", tiles, " tiles; the limit is ", INT_MAX);
-  }
-
-  const device_facts& device = facts(operation);
-  using Results = spmv_results<T, Add, Write>;
-  const Results results{ring.zero, ring.add, write_row};
-  if constexpr (sizeof(T) <= 8) {  // larger sums would take the relay too many registers
-    if (runs_alone(tiles, device)) {
-      using part = signal<typename row_relay<T>::part>;
-      const scratch parts(operation, (tiles - 1) * sizeof(part), where, scratch::contents::signals);
-      return launch<
-          spmv_kernel<tile.threads, tile.items, 1, true, T, Matrix, X, Multiply, Results>>(
-          operation, {.blocks = tiles, .threads = tile.threads, .shared_bytes = tile_bytes}, where,
-          a, x, ring.multiply, results,
-          spmv_work<Matrix, T>{.tiles = static_cast<unsigned>(tiles), .relay = {parts.as<part>()}});
-    }
-  }
-
-  // A table holds items of up to 4 bytes, for columns of 4.
-  constexpr int teams = spmv_teams(tile.threads);
-  constexpr bool may_elect = is_plain_array<X> && X::bytes <= 4 &&
-                             decltype(a.columns)::bytes == 4 && sizeof(T) <= 4 && teams > 1;
-  const election poll{
-      .places = may_elect ? plan_places(a.columns.size, a.width, teams * tile_bytes, device) : 0};
-
-  const std::size_t loose_at = round_up(tiles * sizeof(share_of<Matrix>), 256);
-  const std::size_t taken_at = round_up(loose_at + tiles * sizeof(loose_ends<T>), 256);
-  const std::size_t poll_at = taken_at + 256;
-  const scratch memory(operation, poll_at + (poll.places > 0 ? poll.bytes() : 0), where);
-  const auto at = [&]<class Item>(Item*& array, std::size_t offset) {
-    array = reinterpret_cast<Item*>(memory.as<std::byte>() + offset);
-  };
-  spmv_work<Matrix, T> work{.tiles = static_cast<unsigned>(tiles), .poll = poll};
-  at(work.shares, 0);
-  at(work.loose, loose_at);
-  at(work.taken, taken_at);
-  at(work.poll.winners, poll_at);
-  const std::size_t tie_blocks = tiles > 1 ? ceil_div(tiles, tie_threads) : 0;
-  using chain = look_back<stretch_total<T>>;
-  const scratch signals(operation, chain::bytes(tie_blocks), where, scratch::contents::signals);
-
-  const auto multiprocessors = static_cast<std::size_t>(device.multiprocessors);
-  const auto multiply_in = [&]<int Teams>(std::size_t blocks) {
-    launch<find_shares_kernel<Matrix>>(operation,
-                                       {.blocks = ceil_div(tiles, shares_per_block),
-                                        .threads = shares_threads,
-                                        .early = poll.places > 0},
-                                       where, a, steps, work.tiles, work.shares, work.taken);
-    // Only a product of a wave or so of blocks gains by starting early.
-    launch<spmv_kernel<tile.threads, tile.items, Teams, false, T, Matrix, X, Multiply, Results>>(
-        operation,
-        {.blocks = blocks,
-         .threads = Teams * tile.threads,
-         .shared_bytes = Teams * tile_bytes + sizeof(candidate) * poll.places,
-         .early = blocks <= 8 * multiprocessors},
-        where, a, x, ring.multiply, results, work);
-  };
-  if constexpr (may_elect) {
-    if (poll.places > 0) {
-      check(cudaMemsetAsync(work.poll.winners, 0, poll.bytes(), where.stream()), operation,
-            "clearing scratch");
-      launch<elect_columns_kernel<Matrix, X>>(
-          operation, {.blocks = election::samples / sample_threads, .threads = sample_threads},
-          where, a, x, work.poll);
-      multiply_in.template operator()<teams>(multiprocessors);
-    }
-  }
-  if (poll.places == 0) multiply_in.template operator()<1>(tiles);
-  launch<tie_ends_kernel<tie_threads, T, Results>>(
-      operation, {.blocks = tie_blocks, .threads = tie_threads}, where, work.loose, tiles, results,
-      chain(signals, tie_blocks));
 }
 
 }  // namespace LANEWORK_BUILD
