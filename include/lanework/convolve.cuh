@@ -1,8 +1,9 @@
 // Convolution and correlation of signals and images, and Gaussian and box filters.
 //
 // Taps with two axes run over the last two axes of the input, and taps with one along the last or
-// `options.axis`. The other axes are a batch. Taps are an array on the device, a C array or
-// std::array by value, or the result of `separable`, `gaussian` or `box`.
+// `options.axis`; `options.channels_last` moves those one axis back. The other axes are a batch.
+// Taps are an array on the device, a C array or std::array by value, or the result of `separable`,
+// `gaussian` or `box`.
 //
 // Sums are direct, in float or double, and the same bits on every run. An integer output is rounded
 // and clamped. An empty filter, a wrong shape, null data, an option out of range, or an output that

@@ -276,6 +276,35 @@ TEST_CASE("a batch of interleaved images") {
                       }));
 }
 
+TEST_CASE("channels_last gives what a view with the channels first does") {
+  test::require_gpu();
+  constexpr int images = 2, rows = 37, columns = 52, channels = 3;
+  const lw::buffer x(
+      test::tabulate(std::size_t{images} * rows * columns * channels,
+                     [](std::size_t i) { return static_cast<uint8_t>(i * 37 / 5); }));
+  lw::buffer<uint8_t> got(x.size());
+  lw::buffer<uint8_t> wanted(x.size());
+  const auto last = [](auto& all) { return lw::tensor(all, images, rows, columns, channels); };
+  const auto first = [](auto& all) {
+    return lw::detail::strided_mdspan<4>(
+        all.data(), lw::detail::extents<4>(images, channels, rows, columns),
+        {rows * columns * channels, 1, columns * channels, channels});
+  };
+  const auto compare = [&] { test::require_equal(got.to_host(), wanted.to_host()); };
+  for (const double sigma : {0.5, 3.0}) {
+    lw::gaussian_filter(last(x), last(got), sigma, {.channels_last = true});
+    lw::gaussian_filter(first(x), first(wanted), sigma);
+    compare();
+  }
+  lw::uniform_filter1d(last(x), last(got), 5, {.channels_last = true});
+  lw::uniform_filter1d(first(x), first(wanted), 5);
+  compare();
+  const std::array<std::array<float, 5>, 5> from_the_left{{{}, {}, {0, 1}}};
+  lw::correlate(last(x), from_the_left, last(got), {.mode = same, .channels_last = true});
+  lw::correlate(first(x), from_the_left, first(wanted), {.mode = same});
+  compare();
+}
+
 TEST_CASE("Gaussian and box filters") {
   test::trials(24, [](test::trial& t) {
     const bool blurs = t.size() % 2 == 0;
@@ -290,7 +319,7 @@ TEST_CASE("Gaussian and box filters") {
     // A tap is exp(-u^2 / 2) for u up to 5, and u^2 has been rounded five times.
     problem.roundings =
         static_cast<double>(down.size() + across.size()) + (blurs ? 2 * (63 + 7) : 3);
-    const auto [mode, border, fill, origin, axis] = problem.options();
+    const auto [mode, border, fill, origin, axis, channels_last] = problem.options();
     problem.run<float, float>(
         [&](auto input, auto output, cudaStream_t stream) {
           blurs
@@ -460,6 +489,7 @@ TEST_CASE("bad filters are named errors") {
   const auto signal_fails = [&](const char* words, const lw::convolve_options& options) {
     test::require_error(words, [&] { lw::convolve(x, taps, y, options); });
   };
+  signal_fails("leaves no axis for the channels", {.mode = same, .channels_last = true});
   signal_fails("convolve: output has 10 items but the result has 13 items", {});
   signal_fails("origin 3 is outside the filter, whose 4 taps allow -1 to 2",
                {.mode = same, .origin = 3});

@@ -87,9 +87,14 @@ inline filter_job make_filter_job(const filter_request& request, const operand& 
   }
 
   if (taps.rank == 1) only_axis(operation, "origin", options.origin);
+  if (options.channels_last && input.extents.rank == taps.rank) {
+    reject(operation, "channels_last is set, but the input has ", input.extents.name(),
+           ", which leaves no axis for the channels");
+  }
 
   // The axes of the arrays that the taps' columns and rows run along.
-  int across = checked_axis(operation, options.axis.value_or(-1), input.extents.rank);
+  const int last = options.channels_last ? -2 : -1;
+  int across = checked_axis(operation, options.axis.value_or(last), input.extents.rank);
   int down = taps.rank == 2 ? across - 1 : closest_axis(output, across);
 
   shape result = input.extents;

@@ -72,11 +72,12 @@ void launch_direct_kernel(const char* operation, const filter_task<In, Out>& tas
       operation, grid, where, task, argument, plan);
 }
 
-/// Only `Strided` arrays with a batch can hold interleaved channels, and compile their kernel.
-template <tiling Tile, bool Strided, int Rows, int Columns>
+/// Only arrays that are `Stacked`, with a third axis, can hold interleaved channels, and compile
+/// their kernel.
+template <tiling Tile, bool Stacked, int Rows, int Columns>
 void launch_direct(const char* operation, const auto& task, const auto& taps,
                    const executor& where) {
-  if constexpr (Strided) {
+  if constexpr (Stacked) {
     if (const auto joined = with_channels_in_rows(task)) {
       return launch_direct_kernel<Tile, Rows, Columns, true>(operation, *joined, taps, where);
     }
@@ -85,12 +86,12 @@ void launch_direct(const char* operation, const auto& task, const auto& taps,
 }
 
 /// Launches the direct kernel if the taps are a square with one of these sides.
-template <tiling Tile, bool Strided, int... Sides>
+template <tiling Tile, bool Stacked, int... Sides>
 bool launch_square(const char* operation, const auto& task, const auto& taps,
                    const executor& where) {
   return task.down.taps == task.across.taps &&
          ((task.down.taps == Sides &&
-           (launch_direct<Tile, Strided, Sides, Sides>(operation, task, taps, where), true)) ||
+           (launch_direct<Tile, Stacked, Sides, Sides>(operation, task, taps, where), true)) ||
           ...);
 }
 
@@ -176,7 +177,7 @@ void filter(const char* operation, const Input& input, const Taps& taps, const O
   static_assert(Input::rank == Output::rank,
                 "lanework: a filter's input and output must have the same number of axes");
 
-  constexpr bool strided = Input::rank > 2 && !Input::flattens && !Output::flattens;
+  constexpr bool stacked = Input::rank > 2;
   constexpr bool direct = fixed_within<Taps>(9);
   constexpr bool fixed = direct || (!Taps::separable && fixed_within<Taps>(33));
   const filter_task<in, out> task{
@@ -188,21 +189,21 @@ void filter(const char* operation, const Input& input, const Taps& taps, const O
   if (task.planes == 0) return;
 
   if constexpr (direct) {
-    launch_direct<Tile, strided, Taps::fixed_rows, Taps::fixed_columns>(operation, task, taps,
+    launch_direct<Tile, stacked, Taps::fixed_rows, Taps::fixed_columns>(operation, task, taps,
                                                                         where);
   } else if constexpr (fixed) {
     using weights = weights_t<filter_sum_t<in, out>, Taps>;
     launch_tiled<Tile, tiled_way::fixed>(operation, task, weights_argument<weights>(task, taps),
                                          where);
   } else if constexpr (Taps::separable) {
-    if (launch_square<Tile, strided, 3, 5, 7, 9>(operation, task, taps, where)) return;
+    if (launch_square<Tile, stacked, 3, 5, 7, 9>(operation, task, taps, where)) return;
     if (task.across.taps > most_fused_taps) {
       return launch_factors<Tile>(operation, task, taps, where);
     }
     launch_tiled<Tile, tiled_way::separable>(operation, task, taps, where);
   } else {
     if constexpr (Taps::rank == 2 && Taps::on_device) {
-      if (launch_square<Tile, strided, 3, 5>(operation, task, taps, where)) return;
+      if (launch_square<Tile, stacked, 3, 5>(operation, task, taps, where)) return;
     } else if constexpr (Taps::rank == 1 && Input::rank > 1) {
       if (task.transposed) {
         return launch_tiled<Tile, tiled_way::separable>(operation, task, taps, where);

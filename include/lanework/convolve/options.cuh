@@ -37,6 +37,8 @@ struct convolve_options {
   axis_pair<std::ptrdiff_t> origin = {};
   /// The axis that one-dimensional taps run along. None is the last.
   std::optional<int> axis = std::nullopt;
+  /// The last axis holds the channels, so the taps run along the one or two before it.
+  bool channels_last = false;
 };
 
 /// The defaults are those of scipy.ndimage.
@@ -49,6 +51,7 @@ struct gaussian_filter_options {
   double truncate = 4;
   /// For `gaussian_filter1d`. None is the last.
   std::optional<int> axis = std::nullopt;
+  bool channels_last = false;
 };
 
 /// The defaults are those of scipy.ndimage.
@@ -59,15 +62,18 @@ struct uniform_filter_options {
   axis_pair<std::ptrdiff_t> origin = {};
   /// For `uniform_filter1d`. None is the last.
   std::optional<int> axis = std::nullopt;
+  bool channels_last = false;
 };
 
 namespace detail {
 
 inline convolve_options same_size(const gaussian_filter_options& options) {
-  return {convolve_mode::same, options.border, options.fill, {}, options.axis};
+  return {convolve_mode::same, options.border,       options.fill, {},
+          options.axis,        options.channels_last};
 }
 inline convolve_options same_size(const uniform_filter_options& options) {
-  return {convolve_mode::same, options.border, options.fill, options.origin, options.axis};
+  return {convolve_mode::same, options.border, options.fill,
+          options.origin,      options.axis,   options.channels_last};
 }
 
 }  // namespace detail
