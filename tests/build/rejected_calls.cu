@@ -52,6 +52,21 @@ struct first_cell {
   __device__ float operator()(auto u) const { return u(0, 0); }
 };
 
+struct takes_five {
+  __device__ float operator()(float, float, float, float, float) const { return 0; }
+};
+
+void rejected_functors(lw::buffer<float>& x, shaped<float, 4, 4> m) {
+  // error: the functor does not take these items
+  lw::transform(lw::zip(x, x), x, takes_five{});
+
+  // error: operator() that takes two values
+  lw::inclusive_scan(x, x, takes_five{});
+
+  // error: an epilogue takes (value)
+  lw::gemm(m, m, m, takes_five{});
+}
+
 void rejected_arrays(shaped<float, 4, 4> m, shaped<float, 1, 1, 4, 8> t, lw::buffer<int>& n) {
   // error: host container
   lw::resize(host<1>{}, m);

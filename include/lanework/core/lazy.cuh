@@ -14,7 +14,15 @@ namespace detail {
 template <class F, class Item, class... Rest>
 LANEWORK_DEVICE auto call(const F& f, const Item& item, Rest&... rest) {
   require_functor<F>();
-  return f(item, rest...);
+  constexpr bool fits = requires { f(item, rest...); };
+  static_assert(fits,
+                "lanework: the functor does not take these items: it needs a const "
+                "operator() with a parameter for the input, or for each array of a zip");
+  if constexpr (fits) {
+    return f(item, rest...);
+  } else {
+    return 0;  // which causes no further error
+  }
 }
 template <class F, class... Items, class... Rest>
   requires requires(const F& f, const Items&... items, Rest&... rest) { f(items..., rest...); }

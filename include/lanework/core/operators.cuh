@@ -82,7 +82,13 @@ inline constexpr bool commutes =
 template <class T, class Op>
 LANEWORK_DEVICE T combine(const Op& op, const T& a, const T& b) {
   require_functor<Op>();
-  return convert<T>(op(a, b));
+  constexpr bool fits = requires { op(a, b); };
+  static_assert(fits, "lanework: the operator needs a const operator() that takes two values");
+  if constexpr (fits) {
+    return convert<T>(op(a, b));
+  } else {
+    return a;
+  }
 }
 
 }  // namespace detail
