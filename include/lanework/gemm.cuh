@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/core.cuh>
+#include <lanework/gemm/conjugate.cuh>
 #include <lanework/gemm/dispatch.cuh>
 #include <lanework/gemm/epilogues.cuh>
 #include <lanework/gemm/slices.cuh>
@@ -43,7 +44,8 @@ void run_gemm(const operand& a, const operand& b, const operand& d, const Epilog
                      .c = named("C", options.c.array.value_or(d)),
                      .d = d,
                      .a_scale = named("a_scale", options.a_scale.array.value_or(operand{})),
-                     .b_scale = named("b_scale", options.b_scale.array.value_or(operand{}))};
+                     .b_scale = named("b_scale", options.b_scale.array.value_or(operand{})),
+                     .conjugated = {options.conjugate_a, options.conjugate_b}};
   const float scale = options.a_scale.value * options.b_scale.value;
   if ((!byte_factor<T> || !output_type::scales) &&
       (scale != 1 || options.a_scale.array || options.b_scale.array)) {
@@ -80,9 +82,12 @@ void run_gemm(const operand& a, const operand& b, const operand& d, const Epilog
                        .stacked = divisor(slice.stacked_rows)};
     constexpr std::size_t run_bytes = access_bytes(output_type::run * sizeof(Out));
     output.runs_align = output.d.rows_align(run_bytes) && output.c.rows_align(run_bytes);
-    dispatch_gemm<Precision, Tile>(
-        gemm_inputs<T>{slice.size, typed<const T>(slice.a), typed<const T>(slice.b)}, output,
-        where);
+    const gemm_inputs<T> inputs{slice.size, typed<const T>(slice.a), typed<const T>(slice.b)};
+    if constexpr (complex_number<T>) {
+      dispatch_conjugated<Precision, Tile>(inputs, output, slice.conjugated, where);
+    } else {
+      dispatch_gemm<Precision, Tile>(inputs, output, where);
+    }
   }
 }
 

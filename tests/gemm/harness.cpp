@@ -65,14 +65,14 @@ mirrored make(const layout3& layout, item_type type, bool written, bool numbers,
 /// An operand's lines along K, packed.
 class lines {
  public:
-  lines(const mirrored& x, int k_axis)
+  lines(const mirrored& x, int k_axis, bool conjugated)
       : batches_(x.layout.extent[0]),
         count_(x.layout.extent[3 - k_axis]),
         k_(x.layout.extent[k_axis]),
         items_(x.layout.size()) {
     const std::byte* const host = x.before();
     x.layout.for_each([&](index3 at) {
-      const number value = x.read(host, at);
+      const number value = conjugated ? std::conj(x.read(host, at)) : x.read(host, at);
       items_[(at[0] * count_ + at[3 - k_axis]) * k_ + at[k_axis]] = {
           static_cast<std::int8_t>(value.real()), static_cast<std::int8_t>(value.imag())};
     });
@@ -179,6 +179,8 @@ void check(const variant& way, const gemm_size& size, test::trial& t, layouts ki
   const double imaginary = way.out.complex ? 1 : 0;
   if (any && rng.below(2) == 0) job.alpha = {-2, imaginary};
   if (c_kind >= in_place) job.beta = {3, -imaginary};
+  job.conjugate_a = way.in.complex && rng.below(2) == 0;
+  job.conjugate_b = way.in.complex && rng.below(2) == 0;
   std::vector<drawn_scales> scales;
   if (any && way.scales && rng.below(3) != 0) {
     scales = {{batches, m, t}, {batches, n, t}};
@@ -190,10 +192,11 @@ void check(const variant& way, const gemm_size& size, test::trial& t, layouts ki
     return lw::detail::text(x.layout.stride[0], " ", x.layout.stride[1], " ", x.layout.stride[2]);
   };
   CAPTURE(way.name, batches, m, n, k, shared, c_kind, strides(a), strides(b), strides(d));
+  CAPTURE(job.conjugate_a, job.conjugate_b);
   t.run([&](cudaStream_t stream) { way.call(job, stream); },
         [&] {
-          const lines rows(a, 2);
-          const lines columns(b, 1);
+          const lines rows(a, 2, job.conjugate_a);
+          const lines columns(b, 1, job.conjugate_b);
           verify(d, job.size.k, [&](index3 at) {
             number value = job.alpha * rows.dot(columns, at, way.in.complex);
             if (!scales.empty()) value *= scales[0].at(at[0], at[1]) * scales[1].at(at[0], at[2]);

@@ -75,6 +75,7 @@ struct product {
   array a, b, c, d;  ///< with no `c`, beta applies to D
   number alpha = 1, beta = 0;
   scale_matrix a_scale, b_scale;
+  bool conjugate_a = false, conjugate_b = false;
 };
 
 /// One way of calling.

@@ -14,7 +14,9 @@ variant public_call(const std::string& name) {
   constexpr bool scales = sizeof(T) == 1 && std::is_floating_point_v<value>;
   const auto call = [](const product& p, cudaStream_t stream) {
     lw::gemm_options<value, Out> options{.alpha = item<value>(p.alpha),
-                                         .beta = item<value>(p.beta)};
+                                         .beta = item<value>(p.beta),
+                                         .conjugate_a = p.conjugate_a,
+                                         .conjugate_b = p.conjugate_b};
     if (p.c.data != nullptr) options.c = p.c.as<const Out>();
     if (!p.a_scale.empty()) options.a_scale = p.a_scale;
     if (!p.b_scale.empty()) options.b_scale = p.b_scale;

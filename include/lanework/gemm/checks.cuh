@@ -9,6 +9,7 @@ namespace lanework::detail {
 /// Those that a product can do without are null.
 struct gemm_arrays {
   operand a, b, c, d, a_scale, b_scale;
+  conjugations conjugated;
 };
 
 /// The shape of A B, as NumPy's matmul has it.
@@ -114,6 +115,7 @@ inline void check_gemm(gemm_arrays& x, const operands& others) {
   if (!column) return;
   std::swap(x.a, x.b);
   std::swap(x.a_scale, x.b_scale);
+  std::swap(x.conjugated.a, x.conjugated.b);
   for (operand* const each : {&x.a, &x.b, &x.c, &x.d, &x.a_scale, &x.b_scale}) {
     if (each->item_bytes > 0) exchange_last_axes(*each);
   }

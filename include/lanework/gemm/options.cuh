@@ -47,6 +47,8 @@ struct gemm_options {
   /// For 8-bit A and B: a number, or floats on the device that broadcast to the batches and then
   /// the rows of A (columns of B).
   detail::gemm_scale a_scale{}, b_scale{};
+  /// Takes the complex conjugate of that factor. A real one is its own.
+  bool conjugate_a = false, conjugate_b = false;
 };
 
 }  // namespace lanework

@@ -28,12 +28,13 @@ LANEWORK_DEVICE auto call_epilogue(const Epilogue& epilogue, const Value& value,
     return epilogue(value, row, column, batch);
   } else if constexpr (requires { epilogue(value, row, column); }) {
     return epilogue(value, row, column);
-  } else {
-    static_assert(
-        requires { epilogue(value); },
-        "lanework: an epilogue takes (value), (value, row, column) or "
-        "(value, row, column, batch)");
+  } else if constexpr (requires { epilogue(value); }) {
     return epilogue(value);
+  } else {
+    static_assert(sizeof(Epilogue) == 0,
+                  "lanework: an epilogue takes (value), (value, row, column) or "
+                  "(value, row, column, batch)");
+    return value;
   }
 }
 
@@ -65,6 +66,7 @@ struct gemm_output {
   float scale = 1;
   Epilogue epilogue;
   bool transposed = false;
+  bool conjugates = false;                      ///< complex sums, before alpha
   bool runs_align = false;                      ///< in D, and in C if it is read
   std::size_t first_batch = 0, batch_step = 1;  ///< how the epilogue numbers these batches
   divisor stacked{max_size};  ///< the rows of one batch, where batches are stacked into one matrix
@@ -86,6 +88,11 @@ struct gemm_output {
     return w;
   }
 
+  [[nodiscard]] LANEWORK_DEVICE value_type weigh(const weights& w, Sum sum) const {
+    if constexpr (complex_number<Sum>) sum.imag(conjugates ? -sum.imag() : sum.imag());
+    return multiply(w.alpha, convert<value_type>(sum));
+  }
+
   /// Finishes and stores one item, which must lie inside D.
   LANEWORK_DEVICE void put(const weights& w, const gemm_place& at, const Sum& sum) const {
     if (partials != nullptr) {
@@ -103,8 +110,7 @@ struct gemm_output {
     const bool packed = N == 1 || (step == 1 && count == N && runs_align);
     if (partials != nullptr) return store(partial(at), sums, step == 1, count, step);
 
-    auto values =
-        make_pack<N>([&](int j) { return multiply(w.alpha, convert<value_type>(sums[j])); });
+    auto values = make_pack<N>([&](int j) { return weigh(w, sums[j]); });
     if constexpr (scales) {
       // One at a time, since their product may overflow where the result does not.
       if (row_scales.data != nullptr) {

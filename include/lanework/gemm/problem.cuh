@@ -72,6 +72,11 @@ struct gemm_inputs {
   matrices<const T> b;  ///< n x k
 };
 
+/// Which factors stand for their complex conjugates.
+struct conjugations {
+  bool a = false, b = false;
+};
+
 /// How a tensor-core kernel reads along K.
 enum class factors : std::uint8_t {
   whole,

@@ -14,6 +14,7 @@ struct gemm_slice {
   std::size_t first_batch = 0, batch_step = 1;
   std::size_t stacked_rows = max_size;
   bool transposed = false;
+  conjugations conjugated;
 
   /// Batches that share one B and follow each other evenly are the rows of one tall matrix.
   void stack_batches() {
@@ -38,6 +39,7 @@ struct gemm_slice {
     transposed = !transposed;
     std::swap(size.m, size.n);
     std::swap(a, b);
+    std::swap(conjugated.a, conjugated.b);
     std::swap(row_scales, column_scales);
     for (array* const x : {&c, &d, &row_scales, &column_scales}) *x = x->transposed();
   }
@@ -100,6 +102,7 @@ inline std::vector<gemm_slice> slices_of(const gemm_arrays& x, bool needs_indice
     slice.b = slice.b.transposed();
     slice.size = {axes.front().extent, x.d.extents.extent[rank - 2], x.d.extents.extent[rank - 1],
                   x.a.extents.extent[rank - 1]};
+    slice.conjugated = x.conjugated;
     slice.batch_step = axes.front().number_step;
     if (!needs_indices && slice.size.batches > 1 && slice.a.batch_stride == 0 && slice.size.n == 1)
       slice.turn();

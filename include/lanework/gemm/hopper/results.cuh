@@ -101,8 +101,7 @@ struct result_writer {
   template <bool Scales, bool Whole>
   [[nodiscard]] LANEWORK_DEVICE pack<out, 32> finish(const part_place<Whole>& at,
                                                      const auto& sums) const {
-    auto values =
-        make_pack<32>([&](int i) { return multiply(weights.alpha, convert<value>(sums[i])); });
+    auto values = make_pack<32>([&](int i) { return output.weigh(weights, sums[i]); });
     if constexpr (Scales && Output::scales) {
       if (const auto& scales = output.row_scales; scales.data != nullptr) {
 #pragma unroll

@@ -36,8 +36,7 @@ LANEWORK_DEVICE void finish_columns(const Output& output, const typename Output:
     pack<value, Width> values[height]{};
     for_rows([&](int i) {
       const auto sums = load_pack<Width>(staged.first + (top + i * Down) * staged.pitch + left);
-      values[i] =
-          make_pack<Width>([&](int j) { return multiply(weights.alpha, convert<value>(sums[j])); });
+      values[i] = make_pack<Width>([&](int j) { return output.weigh(weights, sums[j]); });
     });
     if constexpr (Scales && Output::scales) {
 #pragma unroll 1
