@@ -1,7 +1,7 @@
 // From the results of a block's warps to those of a sequence.
 #pragma once
 
-#include <lanework/arch/arrival.cuh>
+#include <lanework/arch/flag.cuh>
 #include <lanework/attention/decode/job.cuh>
 
 namespace lanework::detail {
