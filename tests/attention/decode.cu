@@ -242,7 +242,6 @@ TEST_CASE("decode: plans cut only long caches, and merge only many pieces") {
   CHECK(plan(256, 8, 1024).teams == 0);
   CHECK(plan(1, 8, 1024).teams == 16);
   CHECK(plan(2, 72, 8192).grid.blocks == 7 * 72);
-  CHECK(plan(16, 8, 8192).teams == 0);
   CHECK(plan(12, 8, 8192).teams == 16);
   CHECK_FALSE(plan(12, 8, 8192).merges);
   CHECK(plan(1, 1, 8192).merges);

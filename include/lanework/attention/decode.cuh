@@ -88,14 +88,18 @@ void attention_decode(const Q& q, const K& k, const V& v, const O& o, const F& f
   if constexpr (takes<4, Q, K, V> && gives<4, O>) {
     constexpr int threads = or_default<chosen<tiling, Choices...>()>({}).threads;
     const operand queries = attention_array<T>("q", q);
+    constexpr int known = known_head_size<Q, Choices...>();
     cache_pages pages;
-    const attention_problem<T> problem = checked_decode<T>(
-        queries, attention_array<T>("k", k), attention_array<T>("v", v), attention_array<T>("o", o),
-        functor, options, known_head_size<Q, Choices...>(), pages);
+    const attention_problem<T> problem =
+        checked_decode<T>(queries, attention_array<T>("k", k), attention_array<T>("v", v),
+                          attention_array<T>("o", o), functor, options, known, pages);
     if (o.empty()) return;
     const auto rule = make_attention_rule(functor, options.causal);
     if constexpr (half_float<T>) {
-      if (try_mma_decode(decode_name, problem, pages, rule, threads, where)) return;
+      const bool done = with_head_class<known>(problem.shape.dim, [&]<int Size>() {
+        return try_mma_decode<Size>(decode_name, problem, pages, rule, threads, where);
+      });
+      if (done) return;
     }
     run_plain_decode(decode_name, problem, pages, rule, threads, where);
   }

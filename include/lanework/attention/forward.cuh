@@ -13,7 +13,7 @@ namespace detail::inline LANEWORK_BUILD {
 template <int Known, attention_tiling Tile, class T, class F>
 void dispatch_attention(const attention_problem<T>& problem, const attention_rule<F>& rule,
                         const executor& where) {
-  if (try_decode_attention(problem, rule, where)) return;
+  if (try_decode_attention<Known>(problem, rule, where)) return;
   if constexpr (half_float<T>) {
     const bool done = with_head_class<Known>(problem.shape.dim, [&]<int Size>() {
       return try_hopper_attention<Size, Tile>(problem, rule, where) ||

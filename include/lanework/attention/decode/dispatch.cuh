@@ -50,10 +50,10 @@ void launch_decode(const char* operation, const attention_problem<T>& problem,
 
 /// Launches nothing, and returns false, if tensor cores cannot take the problem. `threads` is 0 or
 /// the most that a block may have.
-template <class T, class F>
+template <int Size, class T, class F>
 bool try_mma_decode(const char* operation, const attention_problem<T>& p, const cache_pages& pages,
                     const attention_rule<F>& rule, int threads, const executor& where) {
-  constexpr auto kernel = mma_decode_kernel<T, F>;
+  constexpr auto kernel = mma_decode_kernel<Size, T, F>;
   if (p.shape.dim % 8 != 0 || !p.q.rows_align() || !p.k.rows_align() || !p.v.rows_align() ||
       compiled<kernel>(operation).ptxVersion < 80)
     return false;
@@ -79,7 +79,7 @@ void run_plain_decode(const char* operation, const attention_problem<T>& p,
 
 /// Takes a call of `attention` that has too few queries to fill a tile, and enough keys to pay for
 /// a second launch.
-template <class T, class F>
+template <int Known, class T, class F>
 bool try_decode_attention(const attention_problem<T>& p, const attention_rule<F>& rule,
                           const executor& where) {
   const attention_shape& shape = p.shape;
@@ -87,7 +87,9 @@ bool try_decode_attention(const attention_problem<T>& p, const attention_rule<F>
       shape.queries.extent > (half_float<T> ? mma_decode::rows : plain_decode::rows))
     return false;
   if constexpr (half_float<T>) {
-    return try_mma_decode(attention_name, p, {}, rule, 0, where);
+    return with_head_class<Known>(shape.dim, [&]<int Size>() {
+      return try_mma_decode<Size>(attention_name, p, {}, rule, 0, where);
+    });
   } else {
     run_plain_decode(attention_name, p, {}, rule, 0, where);
     return true;

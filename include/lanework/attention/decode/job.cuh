@@ -152,8 +152,8 @@ LANEWORK_DEVICE void for_each_piece(const decode_job<T>& job, const attention_ru
            decode_start_cost;
   };
 
-  wait_for_previous_kernel();
-  admit_next_kernel();
+  // With no lengths to read, the first piece is worked out while the previous kernel still runs.
+  if (shape.key_lengths != nullptr) wait_for_previous_kernel();
   int batch = team;
   std::int64_t share = 0;
   std::int64_t start = 0;  // of sequence `batch`, from the share's own
@@ -187,6 +187,8 @@ LANEWORK_DEVICE void for_each_piece(const decode_job<T>& job, const attention_ru
       const int within = static_cast<int>(lesser<std::int64_t>(place, turns)) - decode_start_cost;
       return all.begin + ::max(within, 0) * turn;
     };
+    wait_for_previous_kernel();
+    admit_next_kernel();
     if (job.partials.teams != nullptr && start >= 0 && unit == 0 && threadIdx.x == 0)
       job.partials.teams[batch] = teams;
     const int first_row = key_head * rows_per_head + row;

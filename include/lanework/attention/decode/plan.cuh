@@ -58,10 +58,6 @@ inline decode_plan plan_decode(const attention_shape& shape, decode_kernel_facts
     const std::size_t warps = greater(spare, ceil_div(steps, most_uncut_turns));
     return {units_per_head, units, 0, false, grid(shape.batches, warps, 0)};
   }
-  // Likewise for long caches of one length, if their blocks just fill the GPU.
-  if (shape.key_lengths == nullptr && wholes <= multiprocessors &&
-      turns <= mean_turns + kernel.cut_cost)
-    return {units_per_head, units, 0, false, grid(shape.batches, most, room_for(1))};
 
   // As many teams as run at once, unless even full caches could not occupy them. With fewer than
   // four, the remainder would leave much of the GPU idle, so blocks become up to 4 times smaller.

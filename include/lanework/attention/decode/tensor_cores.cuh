@@ -1,8 +1,8 @@
 // Decoding 16-bit floats in aligned rows, from sm_80.
 //
 // Each warp streams 16 keys and values at a time through a ring of its own, so there is no barrier
-// until a piece ends. The products take less than the time between arrivals, which leaves room to
-// take the head size at run time.
+// until a piece ends. A short cache takes as long as one warp's instructions, so there is a kernel
+// for each class of head Size.
 #pragma once
 
 #include <lanework/arch/opaque.cuh>
@@ -18,7 +18,6 @@ inline constexpr int most_threads = 256;
 
 using tile = warp_tiles::tile<16>;
 using warp_tiles::panel_width;
-inline constexpr int most_panels = max_head_size / panel_width;
 
 template <class>
 inline constexpr bool exists =
@@ -30,6 +29,12 @@ inline constexpr bool exists =
 
 LANEWORK_HOST_DEVICE constexpr int panels(int dim) { return (dim + panel_width - 1) / panel_width; }
 
+/// The same, known when compiling unless the class has several.
+template <int Size>
+LANEWORK_DEVICE int panels_in_class(int dim) {
+  return Size <= 2 * panel_width ? Size / panel_width : panels(dim);
+}
+
 /// A tile of queries, and one of keys and one of values for each stage.
 LANEWORK_HOST_DEVICE constexpr int bytes_per_warp(int dim) {
   return (1 + 2 * stages) * panels(dim) * tile::panel_bytes;
@@ -40,7 +45,7 @@ LANEWORK_DEVICE int copied_row(int i) { return lane_index() / 8 + 4 * i; }
 
 /// Starts copying `row(i)` to `copied_row(i)`. A branch among these copies would cost more than
 /// all that are turned off.
-template <class Row>
+template <int Size, class Row>
 LANEWORK_DEVICE void start_rows(tile to, int dim, const Row& row) {
   const int column = lane_index() % 8 * 8;
 #pragma unroll
@@ -48,7 +53,7 @@ LANEWORK_DEVICE void start_rows(tile to, int dim, const Row& row) {
     const auto* from = held(row(i) + column);  // so that each panel is an offset in the copy
     const std::uint32_t place = to.address + tile::offset(copied_row(i), column);
 #pragma unroll
-    for (int panel = 0; panel < most_panels; ++panel) {
+    for (int panel = 0; panel < Size / panel_width; ++panel) {
       copy_async_if<16>(panel * panel_width < dim - column, place + panel * tile::panel_bytes,
                         from + panel * panel_width);
     }
@@ -65,19 +70,21 @@ LANEWORK_DEVICE void clear_padding(int dim) {
 }
 
 /// A unit's softmax and sums. This lane has a part in rows lane / 4 and 8 more.
-template <class T, class F>
+template <int Size, class T, class F>
 struct progress {
   attention_position at[2];
   online_softmax<4> softmax[2];
-  warp_tiles::sums<1, panel_width / 16> o[most_panels];
+  warp_tiles::sums<1, panel_width / 16> o[Size / panel_width];
 
   LANEWORK_DEVICE void attend(const attention_problem<T>& p, const attention_rule<F>& rule, tile q,
                               tile k, tile v, int first_key) {
-    const int width = panels(p.shape.dim);
+    const int width = panels_in_class<Size>(p.shape.dim);
     warp_tiles::sums<1, 1> s{};
-#pragma unroll 1
-    for (int panel = 0; panel < width; ++panel)
+#pragma unroll
+    for (int panel = 0; panel < Size / panel_width; ++panel) {
+      if (panel >= width) break;
       warp_tiles::add_dot_products<T, panel_width>(s, q.from_panel(panel), k.from_panel(panel));
+    }
 
     float shrink[2];
 #pragma unroll
@@ -101,14 +108,14 @@ struct progress {
     warp_tiles::round_to_factors<T>(weights, s);
     if (__any_sync(all_lanes, shrink[0] != 1 || shrink[1] != 1)) {
 #pragma unroll
-      for (int panel = 0; panel < most_panels; ++panel) {
+      for (int panel = 0; panel < Size / panel_width; ++panel) {
         if (panel >= width) break;
 #pragma unroll
         for (int i = 0; i < 32; ++i) o[panel][0][i / 8][i / 4 % 2][i % 4] *= shrink[i / 2 % 2];
       }
     }
 #pragma unroll
-    for (int panel = 0; panel < most_panels; ++panel) {
+    for (int panel = 0; panel < Size / panel_width; ++panel) {
       if (panel >= width) break;
       warp_tiles::add_product<T>(o[panel], weights, v.from_panel(panel));
     }
@@ -123,7 +130,7 @@ struct progress {
       if (lane_index() % 4 == 0) out.totals[row] = {softmax[r].top * scale, softmax[r].sum};
       float* to = out.row(row) + lane_index() % 4 * 2;
 #pragma unroll
-      for (int i = 0; i < max_head_size / 8; ++i) {
+      for (int i = 0; i < Size / 8; ++i) {
         const float* pair = o[i / 8][0][i / 2 % 4][i % 2] + 2 * r;
         if (8 * i < out.pitch) *reinterpret_cast<float2*>(to + 8 * i) = {pair[0], pair[1]};
       }
@@ -131,7 +138,7 @@ struct progress {
   }
 };
 
-template <class T, class F>
+template <int Size, class T, class F>
 LANEWORK_DEVICE void run(const decode_job<T>& job, const attention_rule<F>& rule,
                          const decode_piece& piece) {
   const attention_problem<T>& p = job.problem;
@@ -141,11 +148,11 @@ LANEWORK_DEVICE void run(const decode_job<T>& job, const attention_rule<F>& rule
   clear_padding(dim);
   const tile q{static_cast<std::uint32_t>(__cvta_generic_to_shared(dynamic_shared<char>())) +
                warp * bytes_per_warp(dim)};
-  progress<T, F> unit{.at = {piece.position(job.queries, lane_index() / 4),
-                             piece.position(job.queries, lane_index() / 4 + 8)},
-                      .softmax = {},
-                      .o = {}};
-  start_rows(q, dim, [&](int i) {
+  progress<Size, T, F> unit{.at = {piece.position(job.queries, lane_index() / 4),
+                                   piece.position(job.queries, lane_index() / 4 + 8)},
+                            .softmax = {},
+                            .o = {}};
+  start_rows<Size>(q, dim, [&](int i) {
     const attention_position at = piece.position(job.queries, copied_row(i));
     return p.q.at(at.batch, at.head, at.query);
   });
@@ -177,8 +184,8 @@ LANEWORK_DEVICE void run(const decode_job<T>& job, const attention_rule<F>& rule
           piece.batch, [&](int i) { return ::min(next + copied_row(i), end - 1); });
     }
 
-    const tile k = q.from_panel((1 + 2 * stage) * panels(dim));
-    const tile v = k.from_panel(panels(dim));
+    const tile k = q.from_panel((1 + 2 * stage) * panels_in_class<Size>(dim));
+    const tile v = k.from_panel(panels_in_class<Size>(dim));
     if (ring[0] < end) {
       wait_for_copy_groups<stages - 1>();
       __syncwarp();
@@ -186,11 +193,11 @@ LANEWORK_DEVICE void run(const decode_job<T>& job, const attention_rule<F>& rule
       __syncwarp();
     }
     if (next < end && paged) {
-      start_rows(k, dim, [&](int i) { return job.pages.address(p.k, keys, found[i]); });
-      start_rows(v, dim, [&](int i) { return job.pages.address(p.v, values, found[i]); });
+      start_rows<Size>(k, dim, [&](int i) { return job.pages.address(p.k, keys, found[i]); });
+      start_rows<Size>(v, dim, [&](int i) { return job.pages.address(p.v, values, found[i]); });
     } else if (next < end) {
-      start_rows(k, dim, [&](int i) { return keys + found[i].token * p.k.token_stride; });
-      start_rows(v, dim, [&](int i) { return values + found[i].token * p.v.token_stride; });
+      start_rows<Size>(k, dim, [&](int i) { return keys + found[i].token * p.k.token_stride; });
+      start_rows<Size>(v, dim, [&](int i) { return values + found[i].token * p.v.token_stride; });
     }
     commit_copies();
 #pragma unroll
@@ -207,13 +214,13 @@ LANEWORK_DEVICE void run(const decode_job<T>& job, const attention_rule<F>& rule
 
 inline namespace LANEWORK_BUILD {
 
-template <class T, class F>
+template <int Size, class T, class F>
 LANEWORK_KERNEL(mma_decode::most_threads, 1)
 void mma_decode_kernel([[maybe_unused]] const __grid_constant__ decode_job<T> job,
                        [[maybe_unused]] const __grid_constant__ attention_rule<F> rule) {
   if constexpr (mma_decode::exists<T>) {
     for_each_piece<mma_decode::rows>(
-        job, rule, [&](const decode_piece& piece) { mma_decode::run(job, rule, piece); });
+        job, rule, [&](const decode_piece& piece) { mma_decode::run<Size>(job, rule, piece); });
   }
 }
 
