@@ -13,11 +13,23 @@ namespace lanework::detail {
 
 inline constexpr int hopper_threads = 3 * warpgroup_size;
 
+/// One thread's work: lanes that each took a barrier would run one by one, with a fence each.
+LANEWORK_DEVICE void init_barriers(mbarrier (&ring)[hopper_max_stages], unsigned arrivals) {
+#pragma unroll
+  for (mbarrier& each : ring) each.init(arrivals);
+  publish_barriers();
+}
+
+/// Every thread calls this once, before it uses a barrier.
+LANEWORK_DEVICE void await_barriers(const hopper_plan& plan) {
+  sync_named(1, blockDim.x);
+  if (plan.cluster() > 1) meet_cluster();
+}
+
 /// Keeps the ring full, running ahead into the next tile during an epilogue. A lone warp is slow
 /// enough to starve small tiles, so A and B have two each, which take alternate steps.
 template <class T>
-LANEWORK_DEVICE void produce(const hopper_job& job, hopper_shared& shared, hopper_turn turn,
-                             int warp) {
+LANEWORK_DEVICE void produce(const hopper_job& job, hopper_shared& shared, int warp) {
   const hopper_plan& plan = job.plan;
   const bool is_b = warp % 2 != 0;
   const hopper_operand& operand = job.operands[warp % 2];
@@ -29,7 +41,11 @@ LANEWORK_DEVICE void produce(const hopper_job& job, hopper_shared& shared, hoppe
   std::byte* const share = shared.ring + ((is_b ? plan.rows : 0) + first) * tile_row_bytes;
   int step = warp / 2;
   ring_position at{.stage = step};
-  for (unsigned wave = 0; turn.steps > 0; step -= turn.steps, turn = job.turn(++wave)) {
+#pragma unroll 1
+  for (unsigned wave = 0;; ++wave) {
+    const hopper_turn turn = job.turn(wave);
+    if (wave == 0) await_barriers(plan);  // which the consumers set up meanwhile
+    if (turn.steps == 0) break;
     const int batch = operand.batched ? turn.corner.batch : 0;
     const int line = is_b ? turn.corner.column : turn.corner.row;
     wait_for_previous_kernel();
@@ -50,6 +66,7 @@ LANEWORK_DEVICE void produce(const hopper_job& job, hopper_shared& shared, hoppe
         from.column += 64;
       } while ((left -= 64) > 0);
     }
+    step -= turn.steps;
   }
 }
 
@@ -149,22 +166,17 @@ void hopper_gemm_kernel([[maybe_unused]] const __grid_constant__ hopper_job job,
   // The shuffle tells the compiler that this, and so each descriptor, is the same across a warp.
   const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x / warp_size), 0);
   if (!job.admits_late) admit_next_kernel();
-  if (warp < (job.stores_tiles ? 3 : 2) && elect_one())
-    prefetch_map(warp < 2 ? job.operands[warp].map : job.d);
-  if (const unsigned stage = threadIdx.x - warpgroup_size; stage < hopper_max_stages) {
-    shared.full[stage].init(2);
-    shared.empty[stage].init(job.plan.rows / 16 * job.plan.cluster());  // consumer warps
-    publish_barriers();
-  }
-  // Before the barrier, the misses in the constant cache overlap: a third of a microsecond.
-  const hopper_turn first = job.turn(0);
-  __syncthreads();
-  if (job.plan.cluster() > 1) meet_cluster();
-
   if (warp < 4) {
     shrink_registers<40>();
-    produce<T>(job, shared, first, warp);
+    produce<T>(job, shared, warp);
   } else {
+    if (elect_one()) {
+      if (warp < 6) prefetch_map(job.operands[warp - 4].map);
+      if (warp == 6) init_barriers(shared.full, 2);
+      if (warp == 7) init_barriers(shared.empty, job.plan.rows / 16 * job.plan.cluster());  // warps
+      if (warp == 6 && job.stores_tiles) prefetch_map(job.d);
+    }
+    await_barriers(job.plan);
     grow_registers<232>();
     consume<T, Factors>(job, output, shared, warp - 4);
   }
