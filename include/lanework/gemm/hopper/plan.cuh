@@ -109,7 +109,7 @@ inline double hopper_clocks(const hopper_plan& plan, const hopper_task& task) {
     powers += fourth * fourth;
   }
   double clocks = std::sqrt(std::sqrt(std::sqrt(powers))) + (0.42 + 0.16 / waves) * l2 +
-                  waves * (380 + 0.115 * tile) +
+                  waves * (380 + 0.06 * real(greater<std::size_t>(task.result_bytes, 2)) * tile) +
                   2770 * lesser(real(jobs * (1 + plan.pieces)) / task.clusters(plan), 1.0);
   if (plan.splits > 1) clocks += 3030 + 0.0038 * results * plan.splits;
   if (plan.pieces > 0)
