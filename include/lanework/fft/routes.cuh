@@ -106,8 +106,8 @@ constexpr unsigned fast_length(unsigned least) {
   if (least <= 16) return least;
   unsigned best = 0;
   unsigned best_cost = ~0U;
-  for (const unsigned sixteenths : {9, 10, 12, 14, 15, 16}) {
-    const unsigned n = std::bit_ceil(least) / 16 * sixteenths;
+  for (const unsigned share : {18, 20, 21, 24, 28, 30, 32}) {
+    const unsigned n = std::bit_ceil(least) / 32 * share;
     if (n < least) continue;
     if (n > longest_line) return best != 0 ? best : n;
     const line_plan plan(n, sizeof(complex<float>), false);
