@@ -30,6 +30,7 @@ struct fixed_engine {
   using stages = stockham<T, N, Radix != 0 ? Radix : default_radix(N, sizeof(T))>;
   static constexpr bool fixed = true;
   static constexpr bool may_stage = stages::threads < staged_below && N > longest_unstaged;
+  static constexpr bool may_repeat = false;
   static constexpr unsigned possible = Tasks;
   static constexpr int slots = stages::items;
   static constexpr int most_threads =

@@ -3,6 +3,7 @@
 // An engine transforms the lines, of one length or of any. It has
 //
 //   slots, most_threads    the items of a thread, and the largest block
+//   may_repeat             whether a block can take several groups of lines in turn
 //   does(task)             whether this pass has that task
 //   in(), bins(), out()    which items the slots hold at the start, at the filter and at the end
 //   table_items()          shared memory that `prepare` fills, before that of the lines
@@ -20,16 +21,17 @@ class worker : public mover<Engine> {
   using T = typename Engine::real;
   using role = fourier::role<T>;
   using base::does, base::each, base::identify, base::share, base::slots;
-  using base::edge_, base::engine_, base::job_, base::x_;
+  using base::edge_, base::engine_, base::group_, base::job_, base::x_;
 
  public:
   using base::role_in;
 
-  LANEWORK_DEVICE worker(const pass& job, const Engine& engine) : base(job, engine) {}
+  LANEWORK_DEVICE worker(const pass& job, const Engine& engine, unsigned group = blockIdx.x)
+      : base(job, engine, group) {}
 
   /// Fills the tables in shared memory, which needs nothing from global memory.
   LANEWORK_DEVICE void prepare() const {
-    engine_.prepare();
+    if (group_ == blockIdx.x) engine_.prepare();
     if (does(twiddle_before | pairs_out)) prepare_turns(role_in(job_.in), engine_.in());
     if (does(twiddle_after | pairs_in)) prepare_turns(role_in(job_.in), engine_.out());
   }
@@ -172,13 +174,20 @@ template <class Engine, class Source, class Sink>
 LANEWORK_KERNEL(Engine::most_threads)
 void pass_kernel(const __grid_constant__ pass job, const __grid_constant__ Engine engine,
                  const __grid_constant__ Source source, const __grid_constant__ Sink sink) {
-  worker<Engine> share(job, engine);
   const bool early = !Engine::fixed && job.prepares_early;
-  if (early) share.prepare();
-  share.load(source);
-  if (!early) share.prepare();  // while the loads are in flight
-  share.transform();
-  share.store(sink);
+#pragma unroll 1
+  for (unsigned group = blockIdx.x;;) {
+    worker<Engine> share(job, engine, group);
+    if (early) share.prepare();
+    share.load(source);
+    if (!early) share.prepare();  // while the loads are in flight
+    share.transform();
+    share.store(sink);
+
+    group += gridDim.x;
+    if (!Engine::may_repeat || std::size_t{group} * job.block_lines.value >= job.lines) return;
+    __syncthreads();
+  }
 }
 
 }  // namespace lanework::detail::fourier

@@ -23,6 +23,12 @@ inline std::size_t waves(std::size_t batch, const line_needs& needs, const devic
   return ceil_div(ceil_div(batch * needs.threads, needs.most_threads), device.multiprocessors);
 }
 
+/// The groups of lines that a block takes with one table of twiddles. Enough waves remain to hide
+/// the ragged last one.
+inline std::size_t repeats(std::size_t batch, const line_needs& needs, const device_facts& device) {
+  return std::clamp<std::size_t>(waves(batch, needs, device) / 8, 1, 16);
+}
+
 /// For lines that lie along memory. Blocks should fill their warps and the multiprocessor, be
 /// several so that one computes while another waits, and share their table among many threads. The
 /// weights are fitted to times on an H100.
@@ -118,8 +124,11 @@ void launch_pass(const char* operation, pass job, const Source& source, const Si
                  int threads, const executor& where) {
   const device_facts& device = facts(operation);
   const Engine engine(job.what, busy_threads * device.multiprocessors / job.lines);
-  const geometry grid = plan_blocks(job, engine.needs(), Engine::slots,
-                                    sizeof(complex<typename Engine::real>), threads, device);
+  geometry grid = plan_blocks(job, engine.needs(), Engine::slots,
+                              sizeof(complex<typename Engine::real>), threads, device);
+  if (Engine::may_repeat && (job.what.tasks & filters) != 0) {
+    grid.blocks = ceil_div(grid.blocks, repeats(job.lines, engine.needs(), device));
+  }
   launch<pass_kernel<Engine, Source, Sink>>(operation, grid, where, job, engine, source, sink);
 }
 

@@ -22,7 +22,8 @@ class mover {
   using role = fourier::role<T>;
   static constexpr int slots = Engine::slots;
 
-  LANEWORK_DEVICE mover(const pass& job, const Engine& engine) : job_(job), engine_(engine) {}
+  LANEWORK_DEVICE mover(const pass& job, const Engine& engine, unsigned group)
+      : job_(job), engine_(engine), group_(group) {}
 
   /// Waits for the kernel ahead, as late as it can.
   template <class Source>
@@ -68,7 +69,7 @@ class mover {
   }
 
   [[nodiscard]] LANEWORK_DEVICE line_id identify(unsigned line) const {
-    return job_.identify(std::size_t{blockIdx.x} * job_.block_lines.value + line, does(in_parts));
+    return job_.identify(std::size_t{group_} * job_.block_lines.value + line, does(in_parts));
   }
 
   LANEWORK_DEVICE void each(const auto& f) {
@@ -89,7 +90,7 @@ class mover {
   /// Calls f(number in shared memory, j, line) for the block's items in turn.
   template <class Number>
   LANEWORK_DEVICE void for_each_staged(small_divisor items, const auto& f) const {
-    const std::size_t first = std::size_t{blockIdx.x} * job_.block_lines.value;
+    const std::size_t first = std::size_t{group_} * job_.block_lines.value;
     const unsigned count = items.value * count_within(job_.lines, first, job_.block_lines.value);
     const unsigned gap = job_.pitch * (std::is_same_v<Number, T> ? 2U : 1U) - items.value;
     auto* numbers = shared_pointer(reinterpret_cast<Number*>(shared(0))).get();
@@ -203,6 +204,7 @@ class mover {
 
   const pass& job_;
   const Engine& engine_;
+  unsigned group_;  // of `block_lines` lines
   complex<T> x_[slots];
   T edge_ = 0;  // the real bin n / 2, which thread 0 holds beside its slots
 };

@@ -12,6 +12,8 @@ class run_time_engine {
   using real = T;
   static constexpr bool fixed = false;
   static constexpr bool may_stage = true;
+  /// Twiddles are dear in double precision, and single precision has no register to spare.
+  static constexpr bool may_repeat = std::is_same_v<T, double>;
   static constexpr unsigned possible = Possible;
   static constexpr int slots = run_time_slots;
   static constexpr int most_threads = most_threads_for(slots * sizeof(complex<T>));
