@@ -41,17 +41,20 @@ std::size_t smooth_from(std::size_t n) {
   return n;
 }
 
-/// While it lives, a small batch is planned as one that fills the GPU.
+/// While it lives, a small batch is planned as one that fills the GPU and overflows its cache.
 class one_multiprocessor {
  public:
-  one_multiprocessor() : real_(std::exchange(count_, 1)) {}
+  one_multiprocessor() {
+    device_.multiprocessors = 1;
+    device_.l2_bytes = 0;
+  }
   one_multiprocessor(const one_multiprocessor&) = delete;
   one_multiprocessor& operator=(const one_multiprocessor&) = delete;
-  ~one_multiprocessor() { count_ = real_; }
+  ~one_multiprocessor() { device_ = real_; }
 
  private:
-  int& count_ = lw::detail::facts("test").multiprocessors;
-  int real_;
+  lw::device_facts& device_ = lw::detail::facts("test");
+  lw::device_facts real_ = device_;
 };
 
 }  // namespace
@@ -145,6 +148,18 @@ TEST_CASE("batches that fill the GPU", "[fft]") {
     once(rng, task::whole(what, {1, 127, 70}, 1), false);
     once(rng, task::whole(what, {1, 1, 16384}), false);
     once(rng, task::whole(what, {1, 1, 8192}), true);
+  }
+}
+
+TEST_CASE("blocks that take several groups of lines, and columns that are prefetched", "[fft]") {
+  test::require_gpu();
+  const one_multiprocessor busy;
+  test::random rng(8);
+  for (const kind what : kinds) {
+    if (test::small_run() && what != kind::from_real) continue;
+    once(rng, task::whole(what, {1, 541, 131}), true);
+    once(rng, task::whole(what, {2, 512, 75}, 1), false);
+    once(rng, task::whole(what, {1, 1000, 37}, 1), true);
   }
 }
 

@@ -105,11 +105,15 @@ inline geometry plan_blocks(pass& job, const line_needs& needs, int slots, std::
 
   const int block_threads = static_cast<int>(lines) * needs.threads;
   job.prepares_early = waves(job.lines, needs, device) == 1;
+  const bool has_narrow_columns = job.in.across && lines * item_bytes <= 128 &&
+                                  (tasks & filters) == 0 &&
+                                  job.lines * job.what.in_count * item_bytes > device.l2_bytes;
   // Memory would idle while few blocks compute, or while each computes two transforms.
-  if (2 * block_threads > needs.most_threads ||
+  if (has_narrow_columns || 2 * block_threads > needs.most_threads ||
       (tasks & (in_parts | chirp_before | filters)) == filters) {
     job.ahead = ceil_div(prefetch_distance, lines * job.what.in_count * item_bytes) * lines;
-    job.grain = ceil_div(128, greater<std::size_t>(job.in.stride, 1));
+    job.grain = job.in.across ? bank_count : ceil_div(128, greater<std::size_t>(job.in.stride, 1));
+    job.crew = ceil_div(prefetch_width * bank_count, std::bit_floor(lines));
   }
   return {.blocks = ceil_div(job.lines, lines),
           .threads = block_threads,

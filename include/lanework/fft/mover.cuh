@@ -8,6 +8,9 @@
 
 namespace lanework::detail::fourier {
 
+/// The cache lines of each row that a crew of blocks prefetches.
+inline constexpr unsigned prefetch_width = 4;
+
 /// A thread may work on one line while it loads, and on another while it stores.
 template <class T>
 struct role {
@@ -187,14 +190,19 @@ class mover {
     write_in_order(x_, layout, me.place);
   }
 
-  /// Brings the lines of a later block to L2.
+  /// Brings later lines to L2. Memory is slow to serve the narrow columns of one block, so a crew
+  /// of neighbours shares out the rows of all their columns.
   LANEWORK_DEVICE void prefetch(const role& me) const {
-    const line_id line = identify(job_.ahead + (job_.in.across ? 0 : me.line));
+    const unsigned member = group_ & (job_.crew - 1);
+    const unsigned rank = member * blockDim.x + threadIdx.x;
+    const unsigned column = rank % prefetch_width * job_.grain - member * job_.block_lines.value;
+    const line_id line = identify(job_.ahead + (job_.in.across ? column : me.line));
     if (!line.exists) return;
     const std::byte* data = job_.in.start_of(line);
     const unsigned count = job_.what.in_count * (does(pairs_in) ? 2 : 1);
-    const unsigned first = job_.in.across ? threadIdx.x : me.place.thread * job_.grain;
-    const unsigned jump = job_.in.across ? blockDim.x : job_.line_threads.value * job_.grain;
+    const unsigned first = job_.in.across ? rank / prefetch_width : me.place.thread * job_.grain;
+    const unsigned jump = job_.in.across ? ceil_div(job_.crew * blockDim.x, prefetch_width)
+                                         : job_.line_threads.value * job_.grain;
 #pragma unroll 1
     for (unsigned j = first; j < count; j += jump) {
       const unsigned position = line.start(job_.in.place) + j * job_.in.place.step;

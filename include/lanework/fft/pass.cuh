@@ -129,6 +129,7 @@ struct pass {
   unsigned pitch = 0;           ///< of the lines in shared memory
   unsigned ahead = 0;           ///< if not 0, a block prefetches the lines that are this much later
   unsigned grain = 1;           ///< items of a row in a cache line
+  unsigned crew = 1;            ///< blocks that prefetch together; a power of two
 
   [[nodiscard]] LANEWORK_DEVICE line_id identify(std::size_t line, bool parts) const {
     if (!parts) return {.batch = line, .low = 0, .high = 0, .exists = line < lines};
