@@ -63,7 +63,9 @@ inline int lines_across(const line_needs& needs, int most, std::size_t batch, in
   const auto cost = [&](int lines) {
     const std::size_t lanes =
         most_blocks(batch, lines, device) * round_up(lines * needs.threads, warp_size);
-    return static_cast<double>(lanes) * (1 + bank_count / (16. * lines));
+    // Four warps take no longer than one, since each has a scheduler to itself.
+    return static_cast<double>(greater<std::size_t>(lanes, 4 * warp_size)) *
+           (1 + bank_count / (16. * lines));
   };
   for (int lines = best / 2; lines >= bank_count / 4; lines /= 2) {
     if (cost(lines) < cost(best)) best = lines;
