@@ -4,8 +4,8 @@
 // An input may be wrapped in `on_load` and an output in `on_store`, to fuse a functor into the
 // transform. The arithmetic is double if either array holds doubles, and otherwise float.
 //
-// `fft<1024>(...)` compiles a kernel for that length alone. `fft(...)` compiles one kernel that
-// serves every length. Results are the same bits on every run.
+// `fft<1024>(...)` compiles a kernel for that length alone. `fft(...)` compiles two kernels that
+// serve every length. Results are the same bits on every run.
 //
 // A call works in place if each output line starts where its input line does, and reaches no other
 // line. Any other overlap, a wrong shape or axis, null data, or a length of 0 or past the limit

@@ -1,4 +1,4 @@
-// Choosing the kernels for one axis: those of its length, or the one that serves every length.
+// Choosing the kernels for one axis: those of its length, or those that serve every length.
 #pragma once
 
 #include <lanework/fft/axis.cuh>
@@ -80,7 +80,15 @@ void run_any_length(const axis_job& job, const Source& source, const Sink& sink,
     on.longest = longest_line / 2 * sizeof(float) / sizeof(T);
   }
   const auto launch_step = [&](const pass& next, int /*number*/, const executor& stream) {
-    launch_pass<run_time_engine<T, Tasks>>(job.operation, next, source, sink, threads, stream);
+    constexpr unsigned heavy = chirp_before | filters | mirror_filter | chirp_after;
+    const step& what = next.what;
+    if (std::has_single_bit(what.length) && what.length >= shortest_lean &&
+        (what.tasks & heavy) == 0) {
+      launch_pass<run_time_engine<T, Tasks & ~heavy, true>>(job.operation, next, source, sink,
+                                                            threads, stream);
+    } else {
+      launch_pass<run_time_engine<T, Tasks>>(job.operation, next, source, sink, threads, stream);
+    }
   };
   follow(job, plan_route(job.what, job.n, on, job.goes_across(batch)),
          {launch_step, fill_tables<T>}, where);

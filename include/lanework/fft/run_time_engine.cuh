@@ -6,14 +6,19 @@
 
 namespace lanework::detail::fourier {
 
-template <class T, unsigned Possible>
+/// From here on, a power of two has only radices 8 and 16, and fills every slot.
+inline constexpr unsigned shortest_lean = 64;
+
+/// The general kernel is larger than the instruction cache, and each jump over code that a pass
+/// does not need is a miss. A Lean one takes only powers of two, and has little to jump over.
+template <class T, unsigned Possible, bool Lean = false>
 class run_time_engine {
  public:
   using real = T;
   static constexpr bool fixed = false;
-  static constexpr bool may_stage = true;
+  static constexpr bool may_stage = !Lean;
   /// Twiddles are dear in double precision, and single precision has no register to spare.
-  static constexpr bool may_repeat = std::is_same_v<T, double>;
+  static constexpr bool may_repeat = std::is_same_v<T, double> && !Lean;
   static constexpr unsigned possible = Possible;
   static constexpr int slots = run_time_slots;
   static constexpr int most_threads = most_threads_for(slots * sizeof(complex<T>));
@@ -40,7 +45,7 @@ class run_time_engine {
 
   /// The block computes its twiddles while its loads are in flight, so no length needs a table.
   LANEWORK_DEVICE void prepare() const {
-    prime_.prepare(plan_.stage[0].w);
+    if constexpr (!Lean) prime_.prepare(plan_.stage[0].w);
 #pragma unroll 1
     for (int s = 1; s < total_; ++s) {
       const stage_plan& now = plan_.stage[s];
@@ -59,7 +64,26 @@ class run_time_engine {
   }
 
   LANEWORK_DEVICE void run(complex<T> (&x)[slots], seat<T> first, const auto& later_seat,
-                           const auto& filter) const {
+                           const auto& /*filter*/) const
+    requires Lean
+  {
+    const auto either = [&](const stage_plan& now, seat<T> here, bool reads, bool writes) {
+      now.radix == 8 ? stage<8>(x, now, here, reads, writes)
+                     : stage<16>(x, now, here, reads, writes);
+    };
+    either(plan_.stage[0], first, false, true);
+    const seat<T> then = later_seat();
+    const shared_pointer line(then.shared);
+#pragma unroll 1
+    for (int s = 1; s + 1 < total_; ++s)
+      either(plan_.stage[s], {line.get(), then.thread}, true, true);
+    either(plan_.stage[total_ - 1], {line.get(), then.thread}, true, false);
+  }
+
+  LANEWORK_DEVICE void run(complex<T> (&x)[slots], seat<T> first, const auto& later_seat,
+                           const auto& filter) const
+    requires(!Lean)
+  {
     shared_pointer line(first.shared);
     unsigned thread = first.thread;
     const auto change_seat = [&] {
@@ -122,7 +146,7 @@ class run_time_engine {
 #pragma unroll
     for (int round = 0; round < rounds; ++round) {
       const unsigned j = here.thread + round * plan_.needs.threads;
-      if (j >= now.butterflies) continue;
+      if (!Lean && j >= now.butterflies) continue;
       complex<T> wings[Radix];
       if (reads) {
         const unsigned group = now.done.quotient(j);
@@ -152,7 +176,7 @@ class run_time_engine {
 #pragma unroll
     for (int round = 0; round < rounds; ++round) {
       const unsigned j = here.thread + round * plan_.needs.threads;
-      if (j >= now.butterflies) continue;
+      if (!Lean && j >= now.butterflies) continue;
       complex<T>* to = here.shared + (j + now.done.quotient(j) * now.write_gap);
 #pragma unroll
       for (int k = 0; k < Radix; ++k) to[k * done] = x[round * Radix + k];
