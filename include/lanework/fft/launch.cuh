@@ -23,6 +23,12 @@ inline std::size_t waves(std::size_t batch, const line_needs& needs, const devic
   return ceil_div(ceil_div(batch * needs.threads, needs.most_threads), device.multiprocessors);
 }
 
+/// The groups of lines that a block takes with one table of twiddles. Enough waves remain to hide
+/// the ragged last one.
+inline std::size_t repeats(std::size_t batch, const line_needs& needs, const device_facts& device) {
+  return std::clamp<std::size_t>(waves(batch, needs, device) / 8, 1, 16);
+}
+
 /// For lines that lie along memory. Blocks should fill their warps and the multiprocessor, be
 /// several so that one computes while another waits, and share their table among many threads. The
 /// weights are fitted to times on an H100.
@@ -57,7 +63,9 @@ inline int lines_across(const line_needs& needs, int most, std::size_t batch, in
   const auto cost = [&](int lines) {
     const std::size_t lanes =
         most_blocks(batch, lines, device) * round_up(lines * needs.threads, warp_size);
-    return static_cast<double>(lanes) * (1 + bank_count / (16. * lines));
+    // Four warps take no longer than one, since each has a scheduler to itself.
+    return static_cast<double>(greater<std::size_t>(lanes, 4 * warp_size)) *
+           (1 + bank_count / (16. * lines));
   };
   for (int lines = best / 2; lines >= bank_count / 4; lines /= 2) {
     if (cost(lines) < cost(best)) best = lines;
@@ -99,11 +107,15 @@ inline geometry plan_blocks(pass& job, const line_needs& needs, int slots, std::
 
   const int block_threads = static_cast<int>(lines) * needs.threads;
   job.prepares_early = waves(job.lines, needs, device) == 1;
+  const bool has_narrow_columns = job.in.across && lines * item_bytes <= 128 &&
+                                  (tasks & filters) == 0 &&
+                                  job.lines * job.what.in_count * item_bytes > device.l2_bytes;
   // Memory would idle while few blocks compute, or while each computes two transforms.
-  if (2 * block_threads > needs.most_threads ||
+  if (has_narrow_columns || 2 * block_threads > needs.most_threads ||
       (tasks & (in_parts | chirp_before | filters)) == filters) {
     job.ahead = ceil_div(prefetch_distance, lines * job.what.in_count * item_bytes) * lines;
-    job.grain = ceil_div(128, greater<std::size_t>(job.in.stride, 1));
+    job.grain = job.in.across ? bank_count : ceil_div(128, greater<std::size_t>(job.in.stride, 1));
+    job.crew = ceil_div(prefetch_width * bank_count, std::bit_floor(lines));
   }
   return {.blocks = ceil_div(job.lines, lines),
           .threads = block_threads,
@@ -118,8 +130,11 @@ void launch_pass(const char* operation, pass job, const Source& source, const Si
                  int threads, const executor& where) {
   const device_facts& device = facts(operation);
   const Engine engine(job.what, busy_threads * device.multiprocessors / job.lines);
-  const geometry grid = plan_blocks(job, engine.needs(), Engine::slots,
-                                    sizeof(complex<typename Engine::real>), threads, device);
+  geometry grid = plan_blocks(job, engine.needs(), Engine::slots,
+                              sizeof(complex<typename Engine::real>), threads, device);
+  if (Engine::may_repeat && (job.what.tasks & filters) != 0) {
+    grid.blocks = ceil_div(grid.blocks, repeats(job.lines, engine.needs(), device));
+  }
   launch<pass_kernel<Engine, Source, Sink>>(operation, grid, where, job, engine, source, sink);
 }
 

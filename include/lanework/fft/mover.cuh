@@ -8,6 +8,9 @@
 
 namespace lanework::detail::fourier {
 
+/// The cache lines of each row that a crew of blocks prefetches.
+inline constexpr unsigned prefetch_width = 4;
+
 /// A thread may work on one line while it loads, and on another while it stores.
 template <class T>
 struct role {
@@ -22,7 +25,8 @@ class mover {
   using role = fourier::role<T>;
   static constexpr int slots = Engine::slots;
 
-  LANEWORK_DEVICE mover(const pass& job, const Engine& engine) : job_(job), engine_(engine) {}
+  LANEWORK_DEVICE mover(const pass& job, const Engine& engine, unsigned group)
+      : job_(job), engine_(engine), group_(group) {}
 
   /// Waits for the kernel ahead, as late as it can.
   template <class Source>
@@ -68,7 +72,7 @@ class mover {
   }
 
   [[nodiscard]] LANEWORK_DEVICE line_id identify(unsigned line) const {
-    return job_.identify(std::size_t{blockIdx.x} * job_.block_lines.value + line, does(in_parts));
+    return job_.identify(std::size_t{group_} * job_.block_lines.value + line, does(in_parts));
   }
 
   LANEWORK_DEVICE void each(const auto& f) {
@@ -89,7 +93,7 @@ class mover {
   /// Calls f(number in shared memory, j, line) for the block's items in turn.
   template <class Number>
   LANEWORK_DEVICE void for_each_staged(small_divisor items, const auto& f) const {
-    const std::size_t first = std::size_t{blockIdx.x} * job_.block_lines.value;
+    const std::size_t first = std::size_t{group_} * job_.block_lines.value;
     const unsigned count = items.value * count_within(job_.lines, first, job_.block_lines.value);
     const unsigned gap = job_.pitch * (std::is_same_v<Number, T> ? 2U : 1U) - items.value;
     auto* numbers = shared_pointer(reinterpret_cast<Number*>(shared(0))).get();
@@ -186,14 +190,19 @@ class mover {
     write_in_order(x_, layout, me.place);
   }
 
-  /// Brings the lines of a later block to L2.
+  /// Brings later lines to L2. Memory is slow to serve the narrow columns of one block, so a crew
+  /// of neighbours shares out the rows of all their columns.
   LANEWORK_DEVICE void prefetch(const role& me) const {
-    const line_id line = identify(job_.ahead + (job_.in.across ? 0 : me.line));
+    const unsigned member = group_ & (job_.crew - 1);
+    const unsigned rank = member * blockDim.x + threadIdx.x;
+    const unsigned column = rank % prefetch_width * job_.grain - member * job_.block_lines.value;
+    const line_id line = identify(job_.ahead + (job_.in.across ? column : me.line));
     if (!line.exists) return;
     const std::byte* data = job_.in.start_of(line);
     const unsigned count = job_.what.in_count * (does(pairs_in) ? 2 : 1);
-    const unsigned first = job_.in.across ? threadIdx.x : me.place.thread * job_.grain;
-    const unsigned jump = job_.in.across ? blockDim.x : job_.line_threads.value * job_.grain;
+    const unsigned first = job_.in.across ? rank / prefetch_width : me.place.thread * job_.grain;
+    const unsigned jump = job_.in.across ? ceil_div(job_.crew * blockDim.x, prefetch_width)
+                                         : job_.line_threads.value * job_.grain;
 #pragma unroll 1
     for (unsigned j = first; j < count; j += jump) {
       const unsigned position = line.start(job_.in.place) + j * job_.in.place.step;
@@ -203,6 +212,7 @@ class mover {
 
   const pass& job_;
   const Engine& engine_;
+  unsigned group_;  // of `block_lines` lines
   complex<T> x_[slots];
   T edge_ = 0;  // the real bin n / 2, which thread 0 holds beside its slots
 };
