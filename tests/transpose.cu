@@ -172,6 +172,17 @@ TEMPLATE_TEST_CASE("stacks of matrices whose rows are whole words", "", std::uin
   });
 }
 
+TEMPLATE_TEST_CASE("stacks of matrices whose output rows are a few whole words", "", std::uint8_t,
+                   __half) {
+  test::trials(test::small_run() ? 6 : 30, [](test::trial& t) {
+    constexpr std::size_t per_word = 4 / sizeof(TestType);
+    const std::size_t words = t.size() == 0 ? 1 : t.size() == 3 ? 256 : t.rng().extent(256);
+    const sizes<3> extent = {1 + t.rng().below(3), per_word * words,
+                             per_word * ((1500 + t.rng().below(6000)) / words)};
+    check_permutation<TestType>(t, extent, {0, 2, 1});
+  });
+}
+
 TEMPLATE_TEST_CASE("NCHW to NHWC and back", "", std::uint8_t, __half, float) {
   test::trials(16, [](test::trial& t) {
     constexpr std::size_t channel_counts[] = {3, 4, 64, 33};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/core.cuh>
+#include <lanework/transpose/bands.cuh>
 #include <lanework/transpose/kernel.cuh>
 #include <lanework/transpose/plan.cuh>
 #include <lanework/transpose/scattered.cuh>
@@ -22,10 +23,23 @@ void run_permutation(const char* operation, strided_copy copy, std::size_t tile_
   }
   if constexpr (UnitBytes <= 4) {
     constexpr int side = UnitBytes == 4 ? 64 : 32;
-    const bool tuned = tile_bytes == 0 && Threads == square_plan::threads;
-    if (const auto plan = tuned ? plan_squares(copy, side, facts(operation)) : std::nullopt) {
+    const bool tuned = tile_bytes == 0 && Threads == default_permute_threads;
+    const auto squares = tuned ? plan_squares(copy, side, facts(operation)) : std::nullopt;
+    if constexpr (UnitBytes < 4) {
+      const bool wanted = tuned && !(squares && squares->to_pitch % 8 == 0);
+      if (const auto bands = wanted ? plan_bands(copy) : std::nullopt) {
+        return launch<bands_kernel<4 / UnitBytes>>(operation,
+                                                   {.blocks = bands->stack.blocks(),
+                                                    .threads = band_plan::threads,
+                                                    .shared_bytes = bands->shared_bytes,
+                                                    .early = true},
+                                                   where, *bands);
+      }
+    }
+    if (squares) {
       return launch<squares_kernel<4 / UnitBytes, side>>(
-          operation, {.blocks = plan->blocks, .threads = Threads, .early = true}, where, *plan);
+          operation, {.blocks = squares->blocks(), .threads = squares_threads, .early = true},
+          where, *squares);
     }
   }
   using unit = word_t<UnitBytes>;
