@@ -16,34 +16,40 @@ LANEWORK_DEVICE void resize_nearest(const resize_job<In, Out>& job,
 
   // Narrow items keep memory busy only if several rows are on their way.
   constexpr int together = sizeof(In) < 4 ? 4 : 1;
-  pack<Out, Count> values{};
-  int held = -1;
-  wait_for_previous_kernel();
+  int y = strip.first_row;
+  int wanted = job.y.nearest(y);
 #pragma unroll 1
-  for (int y = strip.first_row; y < strip.end_row; y += together) {
-    bool fresh[together];
+  for (int ahead = y;;) {
+    // Outside the loop, the assembler would move this ahead of the work above.
+    wait_for_previous_kernel();
+    int end[together];  // of the output rows that repeat each input row
     pack<In, Count> items[together];
 #pragma unroll
     for (int r = 0; r < together; ++r) {
-      const int wanted = job.y.nearest(lesser(y + r, strip.end_row - 1));
-      fresh[r] = wanted != held;
-      held = wanted;
-      const In* row = strip.input_row(wanted);
-      if (fresh[r]) items[r] = make_pack<Count>([&](int k) { return row[source[k]]; });
+      if (r > 0 && ahead == strip.end_row) break;
+      const int held = wanted;
+      const In* row = strip.input_row(held);
+      items[r] = make_pack<Count>([&](int k) { return row[source[k]]; });
+#pragma unroll 1
+      do {
+        wanted = job.y.nearest(++ahead);
+      } while (wanted == held && ahead < strip.end_row);
+      end[r] = ahead;
     }
 #pragma unroll
     for (int r = 0; r < together; ++r) {
-      if (y + r == strip.end_row) return;
-      if (fresh[r]) {
-        values = make_pack<Count>([&](int k) {
-          if constexpr (std::is_same_v<In, Out>) {
-            return items[r][k];
-          } else {
-            return from_real<Out, In>(to_real<real>(items[r][k]));
-          }
-        });
-      }
-      strip.store(y + r, values);
+      const auto values = make_pack<Count>([&](int k) {
+        if constexpr (std::is_same_v<In, Out>) {
+          return items[r][k];
+        } else {
+          return from_real<Out, In>(to_real<real>(items[r][k]));
+        }
+      });
+#pragma unroll 1
+      do {
+        strip.store(y, values);
+      } while (++y < end[r]);
+      if (y == strip.end_row) return;
     }
   }
 }
