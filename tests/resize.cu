@@ -225,6 +225,26 @@ TEST_CASE("wide images of bytes, by moderate factors") {
   });
 }
 
+TEST_CASE("rows of bytes that end just around a warp's share") {
+  test::trials(test::small_run() ? 6 : 24, [](test::trial& t) {
+    const std::size_t width = 252 * (1 + t.size() % 2) + t.size() / 2 - 3;
+    check_resize<std::uint8_t, std::uint8_t, tall>(
+        t, {images({2, 1, 11, 300}, false, 0),
+            images({2, 1, 17, width}, false, t.rng().below(3)),
+            {}});
+  });
+}
+
+TEST_CASE("wide images of bytes, by moderate factors, with antialiasing") {
+  constexpr lw::tiling tallest{.items = 100};
+  test::trials(40, [](test::trial& t) {
+    const auto p = problem::draw_wide(t.rng(), {.antialias = true}, 0.8, 4);
+    t.size() % 4 == 0  ? check_resize<std::uint8_t, float, tall>(t, p)
+    : t.size() % 4 < 3 ? check_resize<std::uint8_t, std::uint8_t, tallest>(t, p)
+                       : check_resize<std::uint8_t, std::uint8_t>(t, p);
+  });
+}
+
 TEMPLATE_TEST_CASE("wide images shrink with antialiasing", "", std::uint8_t, std::int16_t, __half,
                    float, double) {
   test::require_gpu();
@@ -259,6 +279,19 @@ TEST_CASE("infinite and huge pixels stay so, and do not spread through weights o
   test::require_equal(resized(rows, 4, 7, 1, {.align_corners = true}),
                       {1, inf, inf, inf, 3, inf, inf});
   test::require_equal(resized(std::vector{3e38F, -3e38F}, 1, 1, 1), {0});
+}
+
+TEST_CASE("an infinite row of a wide image reaches only the rows that weigh it") {
+  test::require_gpu();
+  const one_multiprocessor pretence;
+  constexpr std::size_t width = 256;
+  const auto image = [](std::size_t rows, std::size_t columns, std::size_t infinite) {
+    return test::tabulate(rows * columns, [&](std::size_t i) {
+      return i / columns == infinite ? std::numeric_limits<float>::infinity() : 0.F;
+    });
+  };
+  test::require_equal(resized(image(9, width, 4), 9, 3, width / 2, {.antialias = true}),
+                      image(3, width / 2, 1));
 }
 
 TEST_CASE("more than 2^32 pixels") {

@@ -20,6 +20,14 @@ inline int default_strip_rows(resize_filter filter, std::size_t item_bytes,
   return static_cast<int>(std::clamp<std::size_t>(threads_times_rows / threads, 1, most));
 }
 
+/// The height at which `columns` of strips are at most `strips` in all, up to `most`. Blocks that
+/// start early crowd onto the first multiprocessors to finish, so a grid that fills most of the GPU
+/// takes as long as one that fills it all.
+inline int rows_to_fit(std::size_t strips, std::size_t columns, int height, int most) {
+  const std::size_t down = strips / columns;
+  return down == 0 ? most : lesser(static_cast<int>(ceil_div(height, down)), most);
+}
+
 inline namespace LANEWORK_BUILD {
 
 /// With `rows` of 0, the strips are sized to the job and the device.
@@ -41,27 +49,38 @@ void launch_resize(const char* operation, resize_job<In, Out> job, int rows,
 
 /// Returns whether the job suits the kernel. Its rows must be of one plane, and contiguous in the
 /// output.
-template <int Threads, int Pack, class Out>
+template <int Threads, int Taps, int Pack, class Out>
 bool launch_staged(const char* operation, resize_job<std::uint8_t, Out> job, int rows, bool ragged,
                    const executor& where) {
-  const device_facts& device = facts(operation);
-  if (rows == 0) {
-    const std::size_t work = job.groups * job.height * job.elements / staged_plan::count;
-    rows = lesser(default_strip_rows(resize_filter::bilinear, sizeof(Out), work, device), 24);
-  }
-  auto plan = plan_staged(job, rows, ragged);
+  using filter = staged_filter<Taps>;
+  auto plan = plan_staged<Taps>(job, ragged);
   if (!plan) return false;
+  const device_facts& device = facts(operation);
+  const std::size_t across =
+      ceil_div(job.elements, row_writer<filter::count, Pack, Out>::width(ragged));
+  if (rows == 0) {
+    const std::size_t wave = device.multiprocessors * filter::resident_threads / warp_size;
+    // Taller strips would take neighbouring blocks far apart in memory.
+    const double input_rows = Taps == 2 ? 14 : 64;
+    const auto most = static_cast<int>(
+        std::clamp(input_rows / greater(job.y.scale(), 0.25), 4.0, sizeof(Out) == 1 ? 24.0 : 8.0));
+    // A small image leaves half of the GPU for the next kernel to get ready in.
+    rows = rows_to_fit(wave / 2, job.groups * across, job.height, most);
+    if (rows > 8) rows = rows_to_fit(wave, job.groups * across, job.height, most);
+  }
+  job.strip_rows = lesser(rows, warp_size);
+  job.strips_across = divisor(across);
+  job.strips_down = divisor(ceil_div(job.height, job.strip_rows));
+  plan->warps = job.groups * across * job.strips_down.value();
   constexpr std::size_t warps = Threads / warp_size;
-  job.strips_across = divisor(ceil_div(job.elements, plan->strip_elements));
-  job.strips_down = divisor(ceil_div(job.height, plan->strip_rows));
-  plan->warps = job.groups * job.strips_across.value() * job.strips_down.value();
-  if (plan->warps > INT_MAX || warps * plan->warp_bytes > device.shared_per_block) return false;
-  launch<staged_resize_kernel<Threads, Pack, Out>>(operation,
-                                                   {.blocks = ceil_div(plan->warps, warps),
-                                                    .threads = Threads,
-                                                    .shared_bytes = warps * plan->warp_bytes,
-                                                    .early = true},
-                                                   where, job, *plan);
+  const std::size_t shared_bytes = warps * plan->shared.warp_bytes();
+  if (plan->warps > INT_MAX || shared_bytes > device.shared_per_block) return false;
+  launch<staged_resize_kernel<Threads, Taps, Pack, Out>>(operation,
+                                                         {.blocks = ceil_div(plan->warps, warps),
+                                                          .threads = Threads,
+                                                          .shared_bytes = shared_bytes,
+                                                          .early = true},
+                                                         where, job, *plan);
   return true;
 }
 
@@ -127,26 +146,34 @@ void resize(const char* operation, const Input& input, const Output& output,
     }
     launch_resize<tile.threads, Filter, 4, 1>(operation, job_for(axes), tile.items, where);
   };
+  const auto run_staged = [&]<int Taps>() {
+    if constexpr (takes_raw_bytes<In, Out>) {
+      // Where the image shrinks, lanes that gathered for whole words would share banks.
+      constexpr int n = Taps == 2 && std::is_same_v<In, Out> ? 4 : 1;
+      const image_axes plane = axes.in_one_plane();
+      return rows_take_packs(to, plane, 1) &&
+             launch_staged<tile.threads, Taps, n>(operation, job_for(plane), tile.items,
+                                                  !rows_take_packs(to, plane, n), where);
+    } else {
+      return false;
+    }
+  };
   if (options.mode != interpolation::bilinear || from.extents == to.extents) {
     return run.template operator()<resize_filter::nearest>();
   }
   if (options.antialias &&
       (after[axes.height] < before[axes.height] || after[axes.width] < before[axes.width])) {
+    if (run_staged.template operator()<4>() || run_staged.template operator()<6>() ||
+        run_staged.template operator()<8>()) {
+      return;
+    }
     const image_axes of_input = widen_rows(operation, to, from, sides).in_one_plane();
     if (launch_shrink(operation, job_for(of_input), where)) return;
     const int rows = after[axes.height] > before[axes.height] ? 1 : tile.items;
     return launch_resize<tile.threads, resize_filter::antialiased, 2, 1>(operation, job_for(axes),
                                                                          rows, where);
   }
-  if constexpr (std::is_same_v<In, std::uint8_t> && std::is_same_v<resize_real_t<In, Out>, float>) {
-    constexpr int n = std::is_same_v<In, Out> ? 4 : 1;
-    const image_axes plane = axes.in_one_plane();
-    if (rows_take_packs(to, plane, 1) &&
-        launch_staged<tile.threads, n>(operation, job_for(plane), tile.items,
-                                       !rows_take_packs(to, plane, n), where)) {
-      return;
-    }
-  }
+  if (run_staged.template operator()<2>()) return;
   run.template operator()<resize_filter::bilinear>();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/arch/subnormal.cuh>
+#include <lanework/resize/sampling.cuh>
 
 namespace lanework::detail {
 
@@ -20,5 +21,9 @@ struct raw_byte {
     return subnormal_fma(__uint_as_float(bits), gained_weight, sum);
   }
 };
+
+template <class In, class Out>
+inline constexpr bool takes_raw_bytes =
+    std::is_same_v<In, std::uint8_t> && std::is_same_v<resize_real_t<In, Out>, float>;
 
 }  // namespace lanework::detail

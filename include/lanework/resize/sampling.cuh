@@ -31,8 +31,8 @@ class resize_axis {
     if (options.align_corners) scale_ = to > 1 ? static_cast<Real>(last_) / (to - 1) : 0;
   }
 
-  [[nodiscard]] int pixels() const { return last_ + 1; }  ///< of the input
-  [[nodiscard]] double scale() const { return scale_; }   ///< from one output pixel to the next
+  [[nodiscard]] LANEWORK_HOST_DEVICE int pixels() const { return last_ + 1; }  ///< of the input
+  [[nodiscard]] double scale() const { return scale_; }  ///< from one output pixel to the next
 
   [[nodiscard]] LANEWORK_HOST_DEVICE int nearest(int i) const {
     const float position = static_cast<float>(i) + static_cast<float>(centre_);
