@@ -87,16 +87,23 @@ bool launch_staged(const char* operation, resize_job<std::uint8_t, Out> job, int
 /// Returns whether the job suits the kernel. Its rows must be of one plane.
 template <class In, class Out>
 bool launch_shrink(const char* operation, resize_job<In, Out> job, const executor& where) {
-  const auto plan = plan_shrink(job);
+  using tile = shrink_tile<In, Out>;
+  // Narrow tiles spread more evenly, if the windows fit in them.
+  auto plan = plan_shrink(job, tile::most_warps / 2);
+  if (!plan) plan = plan_shrink(job, tile::most_warps);
   if (!plan) return false;
   job.strips_across = divisor(ceil_div(job.width.value(), plan->columns));
-  job.strips_down = divisor(ceil_div(job.height, shrink_tile<In, Out>::rows));
+  job.strips_down = divisor(ceil_div(job.height, tile::rows));
   // A few tiles would leave multiprocessors idle, where strips get shorter.
   const std::size_t blocks = job.groups * job.strips_across.value() * job.strips_down.value();
-  if (blocks < static_cast<std::size_t>(facts(operation).multiprocessors)) return false;
+  if (blocks * 2 < static_cast<std::size_t>(facts(operation).multiprocessors)) return false;
+  const std::size_t warp_bytes = tile::sum_bytes + plan->shared.warp_bytes();
   launch<shrink_kernel<In, Out>>(operation,
-                                 {.blocks = blocks, .threads = plan->threads, .early = true}, where,
-                                 job, plan->columns);
+                                 {.blocks = blocks,
+                                  .threads = plan->warps * warp_size,
+                                  .shared_bytes = plan->warps * warp_bytes,
+                                  .early = true},
+                                 where, job, *plan);
   return true;
 }
 
