@@ -24,14 +24,45 @@ LANEWORK_HOST_DEVICE pair_block clamped(const pair_block& block, std::size_t tar
   return {i, clamp(block.target_end, i, targets), j, clamp(block.source_end, j, sources)};
 }
 
+template <class F, class Target, class... Source>
+inline constexpr bool takes_members = false;
+template <class F, class... Members, class... Source>
+inline constexpr bool takes_members<F, cuda::std::tuple<Members...>, Source...> = requires(
+    const F& f, const Members&... members, const Source&... source) { f(members..., source...); };
+
+template <class F, class Target, class... Source>
+concept takes_pair =
+    takes_members<F, Target, Source...> ||
+    requires(const F& f, const Target& target, const Source&... source) { f(target, source...); };
+
+/// Stands for the value of a functor that cannot be called, so that no other error follows.
+struct no_pair_value {
+  template <class T>
+  LANEWORK_HOST_DEVICE operator T() const {
+    return blank<T>();
+  }
+};
+
+template <class F, class Target, class... Source>
+LANEWORK_DEVICE auto call_checked(const F& f, const Target& target, const Source&... source) {
+  static_assert(takes_pair<F, Target, Source...>,
+                "lanework: the functor must take a target and a source, in a const operator(); "
+                "the members of a zip may be separate parameters");
+  if constexpr (takes_pair<F, Target, Source...>) {
+    return call(f, target, source...);
+  } else {
+    return no_pair_value{};
+  }
+}
+
 /// f(target, source), with the tuples of a `zip` spread over f's parameters if f takes them so.
 template <class F, class Target, class Source>
 LANEWORK_DEVICE auto call_pair(const F& f, const Target& target, const Source& source) {
-  require_functor<F>();
   if constexpr (is_tuple<Source> && !requires { f(target, source); }) {
-    return cuda::std::apply([&](const auto&... each) { return call(f, target, each...); }, source);
+    return cuda::std::apply([&](const auto&... each) { return call_checked(f, target, each...); },
+                            source);
   } else {
-    return call(f, target, source);
+    return call_checked(f, target, source);
   }
 }
 
@@ -54,7 +85,7 @@ inline constexpr int pair_columns<F> = F::columns;
 template <class F, class Value>
 LANEWORK_DEVICE auto pair_entry(const Value& value, [[maybe_unused]] int row,
                                 [[maybe_unused]] int column) {
-  if constexpr (block_valued<F>) {
+  if constexpr (block_valued<F> && !std::is_same_v<Value, no_pair_value>) {
     static_assert(cuda::std::tuple_size_v<Value> == F::rows * F::columns,
                   "lanework: a functor with rows and columns returns a cuda::std::array of "
                   "rows * columns entries");

@@ -1,7 +1,7 @@
 // Points and sums with several members: arrays, tuples, and CUDA's vector types.
 #pragma once
 
-#include <lanework/core.cuh>
+#include <lanework/pairwise/functor.cuh>
 
 namespace lanework::detail::pairs {
 
@@ -64,7 +64,9 @@ LANEWORK_DEVICE T from_members(const F& f) {
 /// `convert`, member by member.
 template <class To, class From>
 LANEWORK_DEVICE To recast(const From& x) {
-  if constexpr (!std::is_same_v<To, From> && (is_array<To> || is_tuple<To>)) {
+  if constexpr (std::is_same_v<From, no_pair_value>) {
+    return blank<To>();
+  } else if constexpr (!std::is_same_v<To, From> && (is_array<To> || is_tuple<To>)) {
     static_assert(cuda::std::tuple_size_v<To> == cuda::std::tuple_size_v<From>,
                   "lanework: the functor's value must have as many members as an output item");
     return from_members<To>([&]<class I>(I) {
