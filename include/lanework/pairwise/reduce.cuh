@@ -7,7 +7,7 @@
 #pragma once
 
 #include <bit>
-#include <lanework/arch/dependent_launch.cuh>
+#include <lanework/block/early.cuh>
 #include <lanework/block/warp.cuh>
 #include <lanework/pairwise/functor.cuh>
 #include <lanework/pairwise/reducers.cuh>
@@ -108,7 +108,7 @@ void pairwise_reduce_kernel(Targets targets, Sources sources, Out out, Reducer r
       128) unsigned char memory[greater(length * sizeof(staged), Threads * sizeof(state))];
   auto* const tile = reinterpret_cast<staged*>(memory);
 
-  admit_next_kernel();
+  take_turn();
   const int shift = __ffs(plan.width) - 1;
   const int slices = Threads >> shift;
   const int slice = threadIdx.x >> shift;
@@ -147,7 +147,8 @@ void pairwise_reduce_kernel(Targets targets, Sources sources, Out out, Reducer r
     const auto source = [&](int g) { return tile[j + g].value(); };
     int grouped = 0;  // sources, in rounds that give every slice a whole group
     if constexpr (Items > 1) {
-      if (live == Items) grouped = held - held % (group * slices);
+      // A few repeated targets cost less than the loop below, which would hold up the whole grid.
+      if (2 * live > Items) grouped = held - held % (group * slices);
 #pragma unroll 1
       for (j = group * slice; j < grouped; j += group * slices) {
         const auto some = make_pack<group>(source);
@@ -191,7 +192,7 @@ void pairwise_merge_kernel(Targets targets, Sources sources, Out out, Reducer re
                            int width, int parts, const typename Reducer::state* partials) {
   __shared__ shared_items<typename Reducer::state, Threads> states;
   const std::size_t i = std::size_t{blockIdx.x} * width + threadIdx.x % width;
-  wait_for_previous_kernel();
+  take_turn();
   const bool real = i < targets.count();
   auto total = reducer.identity();
   for (int part = threadIdx.x / width; real && part < parts; part += Threads / width) {
@@ -227,8 +228,8 @@ void pairwise_reduce(const char* operation, const TargetView& target_view,
                          where);
   launch<pairwise_reduce_kernel<tile.threads, tile.items, decltype(targets), decltype(sources),
                                 decltype(out), Reducer, F>>(
-      operation, {.blocks = plan.tiles * plan.parts, .threads = tile.threads}, where, targets,
-      sources, out, reducer, f, plan, partials.as<state>());
+      operation, {.blocks = plan.tiles * plan.parts, .threads = tile.threads, .early = true}, where,
+      targets, sources, out, reducer, f, plan, partials.as<state>());
   if (plan.parts == 1) return;
 
   // About 8 parts to a thread.
