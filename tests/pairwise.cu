@@ -182,10 +182,12 @@ template <class F>
 void blocks(test::trial& t, int rows, int columns) {
   const std::size_t most = test::small_run() ? 30 : 210;
   const auto draw = [&] { return t.size() % 12 == 4 ? most : t.rng().extent(most) - 1; };
-  const sizes n{draw(), draw()};
+  const bool tiny = t.size() % 6 == 5;  // so that a share spans more blocks than it has threads
+  const sizes n = tiny ? sizes{1, 3} : sizes{draw(), draw()};
   const auto a = t.input<word>(n.targets);
   const auto b = t.input<word>(n.sources);
-  const auto ranges = t.input<lw::pair_block>(draw() + (t.size() % 8 == 7 ? 50 : 0), any_blocks{n});
+  const std::size_t count = tiny ? 10 * most : draw() + (t.size() % 8 == 7 ? 50 : 0);
+  const auto ranges = t.input<lw::pair_block>(count, any_blocks{n});
   const auto starts = t.output<std::uint64_t>(ranges.size() + 1);
   const std::size_t ample = ranges.size() * n.targets * n.sources * rows * columns / 8;
   const auto y = t.output<word>(t.size() % 2 == 0 ? ample : t.rng().extent(ample + 1) - 1);
@@ -409,6 +411,22 @@ TEST_CASE("matrices, pitched and transposed") {
 TEST_CASE("lists of blocks, with faulty ranges and too little room") {
   test::trials(24, [](test::trial& t) { blocks<mixed>(t, 1, 1); });
   test::trials(24, [](test::trial& t) { blocks<mixed_block>(t, 3, 2); });
+}
+
+TEST_CASE("blocks whose starts overflow stay in bounds") {
+  test::trials(6, [](test::trial& t) {
+    const auto a = t.input<float>(100);
+    const auto ranges = t.input<lw::pair_block>(600, any_blocks{{100, 100}});
+    const auto starts = t.output<std::int16_t>(ranges.size() + 1);
+    const auto y = t.input_output<float>(100'000);
+    // The guard zones are NaN, so a stray read would show.
+    t.run(
+        [&](cudaStream_t stream) {
+          lw::pairwise_blocks(a.span(), a.span(), ranges.span(), lw::lists(starts.span(), y.span()),
+                              distance{}, stream);
+        },
+        [&] { CHECK(std::ranges::all_of(y.host(), [](float v) { return std::isfinite(v); })); });
+  });
 }
 
 TEST_CASE("graphs of any window, density and number of batches") {

@@ -1,6 +1,7 @@
 // The targets and the sources of an all-pairs call.
 #pragma once
 
+#include <lanework/arch/opaque.cuh>
 #include <lanework/core.cuh>
 
 namespace lanework::detail::pairs {
@@ -14,6 +15,18 @@ struct set {
   /// The size, shortened by any `take`.
   [[nodiscard]] LANEWORK_DEVICE std::size_t count() const { return view.limit(size); }
   [[nodiscard]] LANEWORK_DEVICE auto operator[](std::size_t i) const { return view.get(i); }
+
+  /// Returns a function that reads item `first` + k. In an array, that takes one instruction for
+  /// the address, where the compiler would take four.
+  [[nodiscard]] LANEWORK_DEVICE auto from(std::size_t first) const {
+    if constexpr (std::is_same_v<View, array_view<value_t<View>>>) {
+      const auto* const items = held(view.address(first));
+      __builtin_assume(__isGlobal(items));
+      return [items](unsigned k) { return items[k]; };
+    } else {
+      return [this, first](unsigned k) { return view.get(first + k); };
+    }
+  }
 };
 
 /// Adds the input's arrays to `inputs`.
