@@ -64,8 +64,9 @@ void run_spmv(const Matrix& a, const X& x, const semiring<T, Add, Multiply>& rin
       const scratch parts(operation, (tiles - 1) * sizeof(part), where, scratch::contents::signals);
       return launch<
           spmv_kernel<tile.threads, tile.items, 1, true, T, Matrix, X, Multiply, Results>>(
-          operation, {.blocks = tiles, .threads = tile.threads, .shared_bytes = tile_bytes}, where,
-          a, x, ring.multiply, results,
+          operation,
+          {.blocks = tiles, .threads = tile.threads, .shared_bytes = tile_bytes, .early = true},
+          where, a, x, ring.multiply, results,
           spmv_work<Matrix, T>{.tiles = static_cast<unsigned>(tiles), .relay = {parts.as<part>()}});
     }
   }

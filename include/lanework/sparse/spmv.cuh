@@ -163,6 +163,9 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
       sync_team();
     }
 
+    // Any sooner, the next kernel's blocks would crowd onto the multiprocessors with room to spare.
+    if constexpr (Alone) admit_next_kernel();
+
     // The first row and the unfinished one are shared with other tiles.
     const bool continues_a_row = number > 0 && share.rows > 0;
     if (!Alone && member == 0)
