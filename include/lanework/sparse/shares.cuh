@@ -62,21 +62,25 @@ class path_cutter {
     return found;
   }
 
-  /// A warp searches for where a tile begins and ends, 32 ways at a time, in under 2^27 steps.
+  /// A block searches for where a tile begins and ends, in under 2^27 steps. Each round is a trip
+  /// to L2, and goes 2^Bits ways.
+  template <int Bits>
   [[nodiscard]] LANEWORK_DEVICE pack<unsigned, 2> rows_around(unsigned tile) const {
     const auto rows = static_cast<unsigned>(starts_.count - 1);
+    const unsigned way = threadIdx.x + 1;
+    const int top = (31 - __clz(static_cast<int>((rows - 1) | 1))) / Bits * Bits;
     pack<unsigned, 2> found{};
 #pragma unroll 1
-    for (int shift = (31 - __clz(static_cast<int>(rows))) / 5 * 5; shift >= 0; shift -= 5) {
+    for (int shift = top; shift >= 0; shift -= Bits) {
+      const unsigned ways = (1 << Bits) - (shift < top);  // the last was the round before's
       const auto ended = make_pack<2>([&](int k) {
-        const unsigned count = found[k] + ((lane_index() % 31 + 1U) << shift);
+        const unsigned count = found[k] + (lesser(way, ways) << shift);
         const auto start = static_cast<unsigned>(starts_[lesser(count, rows)]);
-        return unsigned{start + count <= (tile + k) * steps_} & unsigned{count <= rows};
+        return unsigned{start + count <= (tile + k) * steps_} & unsigned{count <= rows} &
+               unsigned{way <= ways};
       });
 #pragma unroll
-      for (int k = 0; k < 2; ++k) {
-        found[k] += lesser(leading_lanes(__ballot_sync(all_lanes, ended[k])), 31) << shift;
-      }
+      for (int k = 0; k < 2; ++k) found[k] += __syncthreads_count(ended[k]) << shift;
     }
     return found;
   }
@@ -110,14 +114,13 @@ class path_cutter {
 };
 
 /// The share of this block, in a path of under 2^27 steps.
-template <class Matrix>
+template <int Threads, class Matrix>
 LANEWORK_DEVICE share_of<Matrix> find_own_share(const Matrix& a, int steps) {
   __shared__ share_of<Matrix> share;
-  if (warp_index() == 0) {
-    const path_cutter cutter(a, steps);
-    const auto rows = cutter.rows_around(blockIdx.x);
-    if (lane_index() == 0) share = cutter.share(blockIdx.x, rows[0], rows[1]);
-  }
+  constexpr int bits = Threads >= 256 ? 8 : 5;
+  const path_cutter cutter(a, steps);
+  const auto rows = cutter.template rows_around<bits>(blockIdx.x);
+  if (threadIdx.x == 0) share = cutter.share(blockIdx.x, rows[0], rows[1]);
   __syncthreads();
   return share;
 }

@@ -88,7 +88,7 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
   unsigned number = blockIdx.x * Teams + team;
   if (number >= work.tiles) return;
   auto share = [&] {
-    if constexpr (Alone) return find_own_share(a, spmv_steps(Threads * Items));
+    if constexpr (Alone) return find_own_share<Threads>(a, spmv_steps(Threads * Items));
     if constexpr (!Alone) return load_pack<1>(work.shares + number)[0];
   }();
   for (;;) {
