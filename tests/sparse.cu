@@ -318,6 +318,21 @@ TEST_CASE("spmv keeps infinity and NaN in their own rows, and takes a matrix of 
   test::require_equal(y.to_host(), std::vector<float>(5));
 }
 
+TEST_CASE("spmv reads all 64 bits of a column") {
+  test::require_gpu();
+  constexpr std::int64_t far = std::int64_t{1} << 32;
+  lw::buffer starts(std::vector<std::int64_t>{0, 1, 2, 3, 4});
+  lw::buffer columns(std::vector<std::int64_t>{5, far - 1, far + 5, 5 - far});
+  lw::buffer<int> y(4);
+  const auto product = [&](std::size_t width) {
+    lw::spmv(lw::csr(starts, columns, lw::broadcast(1), width),
+             lw::map(lw::iota(width), low_bits{}), y);
+    return y.to_host();
+  };
+  test::require_equal(product(far - 1), {5, 0, 0, 0});
+  test::require_equal(product(2 * far), {5, (far - 1) % 1000, (far + 5) % 1000, 0});
+}
+
 TEST_CASE("spmv stays in bounds with starts in any order") {
   test::trials(24, [](test::trial& t) {
     const either_path path(t);

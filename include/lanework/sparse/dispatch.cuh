@@ -11,6 +11,7 @@ template <tiling Asked, class T>
 constexpr tiling spmv_tiling() {
   constexpr tiling asked = or_default<Asked>({.threads = sizeof(T) <= 64 ? 256 : 32,
                                               .items = sizeof(T) <= 4    ? 11
+                                                       : sizeof(T) <= 8  ? 9
                                                        : sizeof(T) <= 16 ? 7
                                                                          : 3});
   return {.threads = asked.threads, .items = std::clamp(asked.items | 1, 3, 31)};
@@ -59,7 +60,7 @@ void run_spmv(const Matrix& a, const X& x, const semiring<T, Add, Multiply>& rin
   using Results = spmv_results<T, Add, Write>;
   const Results results{ring.zero, ring.add, write_row};
   if constexpr (sizeof(T) <= 8) {  // larger sums would take the relay too many registers
-    if (runs_alone(tiles, device)) {
+    if (runs_alone(tiles, device) && a.width <= UINT_MAX) {  // and so would 64-bit columns
       using part = signal<typename row_relay<T>::part>;
       const scratch parts(operation, (tiles - 1) * sizeof(part), where, scratch::contents::signals);
       return launch<

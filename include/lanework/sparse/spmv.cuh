@@ -93,7 +93,8 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
   }();
   for (;;) {
     // Start reading the entries. An unused slot gets a column that is out of range.
-    using index = std::conditional_t<decltype(a.columns)::bytes <= 4, unsigned, std::size_t>;
+    constexpr bool has_long_columns = decltype(a.columns)::bytes > 4;
+    using index = std::conditional_t<has_long_columns && !Alone, std::size_t, unsigned>;
     const int slot = member / warp_size * tile.per_warp + lane_index();
     const auto mine_below = [&](int limit) {
       return (1U << lesser(greater(limit - slot + warp_size - 1, 0) / warp_size, Items)) - 1;
@@ -101,8 +102,9 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
     const unsigned used = mine_below(share.end) & ~mine_below(share.begin);
     const auto column = read_once_from(a.columns, share.origin + slot);
     const auto value = read_once_from(a.values, share.origin + slot);
-    const auto columns = make_pack<Items>([&](int k) {
-      return used >> k & 1 ? static_cast<index>(column(k * warp_size)) : ~index{0};
+    const auto given = make_pack<Items>([&](int k) {
+      using word = std::conditional_t<has_long_columns, std::size_t, unsigned>;
+      return used >> k & 1 ? static_cast<word>(column(k * warp_size)) : ~word{0};
     });
     const auto values = make_pack<Items>(
         [&](int k) { return used >> k & 1 ? value(k * warp_size) : blank<decltype(value(0))>(); });
@@ -114,6 +116,8 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
     const spmv_rows<Threads, value_t<decltype(a.starts)>> rows(member, share, a.starts.data);
 
     // Gather from the vector, with all of a thread's loads in flight, and multiply.
+    const auto columns = make_pack<Items>(
+        [&](int k) { return static_cast<index>(lesser<std::size_t>(given[k], ~index{0})); });
     const auto width = static_cast<index>(x.limit(a.width));
     const bool has_entries = Teams == 1 ? slot - lane_index() < share.end : used != 0;
     if (has_entries && width > 0) {
