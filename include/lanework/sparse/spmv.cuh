@@ -88,12 +88,13 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
   unsigned number = blockIdx.x * Teams + team;
   if (number >= work.tiles) return;
   auto share = [&] {
-    if constexpr (Alone) return find_own_share(a, spmv_steps(Threads * Items));
+    if constexpr (Alone) return find_own_share<Threads>(a, spmv_steps(Threads * Items));
     if constexpr (!Alone) return load_pack<1>(work.shares + number)[0];
   }();
   for (;;) {
     // Start reading the entries. An unused slot gets a column that is out of range.
-    using index = std::conditional_t<decltype(a.columns)::bytes <= 4, unsigned, std::size_t>;
+    constexpr bool has_long_columns = decltype(a.columns)::bytes > 4;
+    using index = std::conditional_t<has_long_columns && !Alone, std::size_t, unsigned>;
     const int slot = member / warp_size * tile.per_warp + lane_index();
     const auto mine_below = [&](int limit) {
       return (1U << lesser(greater(limit - slot + warp_size - 1, 0) / warp_size, Items)) - 1;
@@ -101,8 +102,9 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
     const unsigned used = mine_below(share.end) & ~mine_below(share.begin);
     const auto column = read_once_from(a.columns, share.origin + slot);
     const auto value = read_once_from(a.values, share.origin + slot);
-    const auto columns = make_pack<Items>([&](int k) {
-      return used >> k & 1 ? static_cast<index>(column(k * warp_size)) : ~index{0};
+    const auto given = make_pack<Items>([&](int k) {
+      using word = std::conditional_t<has_long_columns, std::size_t, unsigned>;
+      return used >> k & 1 ? static_cast<word>(column(k * warp_size)) : ~word{0};
     });
     const auto values = make_pack<Items>(
         [&](int k) { return used >> k & 1 ? value(k * warp_size) : blank<decltype(value(0))>(); });
@@ -114,6 +116,8 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
     const spmv_rows<Threads, value_t<decltype(a.starts)>> rows(member, share, a.starts.data);
 
     // Gather from the vector, with all of a thread's loads in flight, and multiply.
+    const auto columns = make_pack<Items>(
+        [&](int k) { return static_cast<index>(lesser<std::size_t>(given[k], ~index{0})); });
     const auto width = static_cast<index>(x.limit(a.width));
     const bool has_entries = Teams == 1 ? slot - lane_index() < share.end : used != 0;
     if (has_entries && width > 0) {
@@ -162,6 +166,9 @@ void spmv_kernel(Matrix a, X x, Multiply multiply, Results results, spmv_work<Ma
       tile.sum_rows(member, zero, add);
       sync_team();
     }
+
+    // Any sooner, the next kernel's blocks would crowd onto the multiprocessors with room to spare.
+    if constexpr (Alone) admit_next_kernel();
 
     // The first row and the unfinished one are shared with other tiles.
     const bool continues_a_row = number > 0 && share.rows > 0;
