@@ -88,10 +88,14 @@ struct subject {
   std::function<void(const call&, cudaStream_t)> launch;
 };
 
+/// The usual calls are those of the direct kernel: row-major, with no constant and no residual.
+/// Their rows are mostly whole packs, which chance would seldom give.
+enum class calls : std::uint8_t { any, usual };
+
 /// Mostly row-major: packed, padded to whole packs, or padded by any amount.
-inline array draw_layout(point extent, test::random& rng) {
+inline array draw_layout(point extent, calls kind, test::random& rng) {
   std::array<int, 4> order = {3, 2, 1, 0};
-  if (rng.below(8) == 0) std::swap(order[0], order[1 + rng.below(3)]);
+  if (kind == calls::any && rng.below(8) == 0) std::swap(order[0], order[1 + rng.below(3)]);
   const std::size_t padding = rng.below(4);
   array result{.extent = extent, .stride = {}};
   std::int64_t size = 1;
@@ -104,17 +108,21 @@ inline array draw_layout(point extent, test::random& rng) {
   return result;
 }
 
-inline reference::setup draw_setup(const std::vector<int>& radius, bool is_single,
+inline reference::setup draw_setup(const std::vector<int>& radius, bool is_single, calls kind,
                                    test::random& rng) {
   const auto below = [&](std::size_t bound) { return static_cast<std::int64_t>(rng.below(bound)); };
-  const auto any_border = [&] { return static_cast<lw::border>(rng.below(7)); };
+  const auto any_border = [&] {
+    const auto mode = static_cast<lw::border>(rng.below(7));
+    return kind == calls::usual && mode == lw::border::constant ? lw::border::fixed : mode;
+  };
   const int axes = static_cast<int>(radius.size());
   reference::setup result{.axes = axes, .steps = is_single ? 1 : below(axes == 3 ? 9 : 28)};
   // Some grids are smaller than the radius, and some span several tiles along every axis.
-  const point most = axes == 1   ? point{3, 1, 1, 4000}
-                     : axes == 2 ? point{2, 1, 50, 500}
-                                 : point{2, 8, 30, 140};
-  const bool is_large = rng.below(test::small_run() ? 2 : 4) == 0;
+  const point most = axes == 1            ? point{3, 1, 1, 4000}
+                     : axes == 2          ? point{2, 1, 50, 500}
+                     : kind == calls::any ? point{2, 8, 30, 140}
+                                          : point{2, 14, 20, 300};
+  const bool is_large = rng.below(test::small_run() || kind == calls::usual ? 2 : 4) == 0;
   const lw::border common = any_border();
   const bool is_mixed = rng.below(2) == 0;
   result.extent[0] = is_large ? 1 : 1 + below(most[0]);
@@ -125,6 +133,8 @@ inline reference::setup draw_setup(const std::vector<int>& radius, bool is_singl
     result.radius[d] = radius[d - 4 + axes];
     result.extent[d] =
         is_large ? most[d] - below(most[d] / 2) : static_cast<std::int64_t>(rng.extent(most[d]));
+    if (kind == calls::usual && d == 3)
+      result.extent[d] -= result.extent[d] % (rng.below(3) == 0 ? 2 : 8);
     if (ends.low == lw::border::halo) result.extent[d] += result.radius[d] * result.steps;
     if (ends.high == lw::border::halo) result.extent[d] += result.radius[d] * result.steps;
   }
@@ -185,12 +195,12 @@ inline void verify(const subject& tested, const call& c, const array& residual) 
       {{norms[n], 2 * bound * norm_of_ones[n] + (n == 0 ? 1 : cells + 2) * roundoff * norms[n]}});
 }
 
-inline void exercise(unsigned trials, const subject& tested) {
+inline void exercise(unsigned trials, const subject& tested, calls kind = calls::any) {
   test::trials(trials, [&](test::trial& t) {
     test::random& rng = t.rng();
     call c;
-    c.is_single = t.size() % 2 == 0;
-    c.setup = draw_setup(tested.radius, c.is_single, rng);
+    c.is_single = t.size() % 2 == 0 || (kind == calls::usual && tested.radius.size() < 3);
+    c.setup = draw_setup(tested.radius, c.is_single, kind, rng);
     const auto box = c.setup.inside(lw::border::halo, c.setup.steps);
     point output = c.setup.extent;
     std::string story = lw::detail::text(c.setup.steps, " steps");
@@ -207,7 +217,7 @@ inline void exercise(unsigned trials, const subject& tested) {
     const bool alike = rng.below(4) > 0;
     const auto add = [&](std::vector<array>& list, point extent, std::size_t k, use role) {
       test::random same = layouts;
-      list.push_back(draw_layout(extent, alike ? same : rng));
+      list.push_back(draw_layout(extent, kind, alike ? same : rng));
       tested.inputs[k](t, list.back(), role);
     };
     for (std::size_t k = 0; k < tested.inputs.size(); ++k) {
@@ -218,7 +228,7 @@ inline void exercise(unsigned trials, const subject& tested) {
       in_place ? c.outputs.push_back(c.inputs[k]) : add(c.outputs, output, k, use::output);
     }
     array residual{.extent = {1, 1, 1, 1}, .stride = {}};
-    if (rng.below(2) == 0) tested.residual(t, residual, use::output);
+    if (kind == calls::any && rng.below(2) == 0) tested.residual(t, residual, use::output);
     c.residual = residual.data;
     c.norm = static_cast<lw::residual_norm>(rng.below(3));
 

@@ -6,6 +6,7 @@
 namespace {
 
 using harness::allocate;
+using harness::calls;
 using reference::neighbourhood;
 using word = std::uint32_t;
 
@@ -91,6 +92,16 @@ struct row_mean_rule {
   }
 };
 
+/// As a rule might that looks its neighbours up in a table.
+struct inner_rule {
+  __device__ std::uint8_t operator()(auto u) const {
+    for (int axis = 0; axis < 2; ++axis) {
+      if (u.index(axis) < 1 || u.index(axis) + 1 >= u.extent(axis)) __trap();
+    }
+    return u(0, -1) + 2 * u(1, 1);
+  }
+};
+
 /// A packed grid, as the type of view that the harness uses, so that it needs no more kernels.
 template <class T>
 auto as_grid(T* data, std::size_t rows, std::size_t columns, std::size_t batch = 1) {
@@ -134,15 +145,18 @@ TEST_CASE("stencils along one axis match the reference") {
 
 TEST_CASE("stencils over two axes match the reference") {
   harness::exercise(100, one_field<word, word, box_rule, tuned, 1, 1>());
+  harness::exercise(45, one_field<word, word, box_rule, tuned, 1, 1>(), calls::usual);
 }
 
 TEST_CASE("stencils over three axes match the reference") {
   harness::exercise(60,
                     one_field<word, word, cube_rule, lw::stencil_tiling{.steps = 2}, 1, 1, 1>());
+  harness::exercise(24, one_field<word, word, cube_rule, tuned, 1, 1, 1>(), calls::usual);
 }
 
 TEST_CASE("wide stencils over three axes match the reference") {
   harness::exercise(40, one_field<word, word, wide_cube_rule, tuned, 2, 3, 2>());
+  harness::exercise(36, one_field<word, word, wide_cube_rule, tuned, 2, 3, 2>(), calls::usual);
 }
 
 TEST_CASE("several fields of different types evolve together") {
@@ -160,22 +174,29 @@ TEST_CASE("several fields of different types evolve together") {
         lw::radius<2, 3>, coupled_rule{},
         cuda::std::tuple<word, std::uint16_t, std::uint8_t>(1, 2, 3), stream);
   };
-  harness::exercise(60,
-                    {.radius = {2, 3},
-                     .inputs = {allocate<word>, allocate<std::uint16_t>, allocate<std::uint8_t>},
-                     .outputs = 2,
-                     .rule = rule,
-                     .launch = call});
+  const harness::subject coupled{
+      .radius = {2, 3},
+      .inputs = {allocate<word>, allocate<std::uint16_t>, allocate<std::uint8_t>},
+      .outputs = 2,
+      .rule = rule,
+      .launch = call};
+  harness::exercise(60, coupled);
+  harness::exercise(60, coupled, calls::usual);
 }
 
 // Items stay within 1 and errors do not grow, as the weights add up to less than 1.
 TEST_CASE("real numbers are within their rounding errors of the reference") {
   constexpr double arithmetic = 7 * test::roundoff<float>;
-  harness::exercise(20, one_field<float, double, mean_rule, tuned, 1, 1>(arithmetic));
-  harness::exercise(20, one_field<__half, double, row_mean_rule, tuned, 0, 1>(
-                            arithmetic + test::roundoff<__half>));
-  harness::exercise(
-      20, one_field<double, double, wide_mean_rule, tuned, 2, 2, 2>(8 * test::roundoff<double>));
+  for (const auto kind : {calls::any, calls::usual}) {
+    harness::exercise(20, one_field<float, double, mean_rule, tuned, 1, 1>(arithmetic), kind);
+    harness::exercise(
+        30,
+        one_field<__half, double, row_mean_rule, tuned, 0, 1>(arithmetic + test::roundoff<__half>),
+        kind);
+    harness::exercise(
+        20, one_field<double, double, wide_mean_rule, tuned, 2, 2, 2>(8 * test::roundoff<double>),
+        kind);
+  }
 }
 
 TEST_CASE("fused steps give the bits of single steps") {
@@ -198,6 +219,28 @@ TEST_CASE("fused steps give the bits of single steps") {
           }
         },
         [&] { test::require_equal(fused.host(), single[steps % 2].host()); });
+  });
+}
+
+TEST_CASE("one step never gives the rule the index of a fixed cell") {
+  test::trials(24, [](test::trial& t) {
+    const std::size_t rows = 1 + t.rng().below(30);
+    const std::size_t columns = (1 + t.rng().below(200)) * 4;
+    const auto u = t.input<std::uint8_t>(rows * columns);
+    const auto next = t.output<std::uint8_t>(u.size());
+    t.run(
+        [&](cudaStream_t stream) {
+          lw::stencil(as_grid(u.data(), rows, columns), as_grid(next.data(), rows, columns),
+                      lw::radius<1, 1>, inner_rule{}, {.border = lw::border::fixed}, stream);
+        },
+        [&] {
+          const auto before = u.host();
+          std::vector wanted(before.begin(), before.end());
+          for (std::size_t i = columns; i + columns < u.size(); ++i) {
+            if ((i + 1) % columns > 1) wanted[i] = before[i - 1] + 2 * before[i + columns + 1];
+          }
+          test::require_equal(next.host(), wanted);
+        });
   });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/core.cuh>
+#include <lanework/stencil/direct_plan.cuh>
 #include <lanework/stencil/fused.cuh>
 #include <lanework/stencil/one_step.cuh>
 #include <lanework/stencil/shares.cuh>
@@ -107,7 +108,7 @@ struct launcher {
 };
 
 /// Runs all passes of a checked call whose output is not empty, and reduces the residual.
-template <class Patch, class Job>
+template <class Patch, bool Direct, class Job>
 void run_passes(const char* operation, const problem& call, const operands& inputs,
                 const operands& outputs, Job job, int run, typename Job::real* residual,
                 const executor& where) {
@@ -153,6 +154,9 @@ void run_passes(const char* operation, const problem& call, const operands& inpu
       job.contiguous = std::ranges::all_of(job.inputs, &field::contiguous) &&
                        std::ranges::all_of(job.outputs, &field::contiguous);
       job.residual.partials = number == last && residual != nullptr ? next_partial : nullptr;
+      if constexpr (Direct) {
+        if (start_direct(operation, job, kernel.batches, where)) continue;
+      }
       kernel.start(job, where);
     }
     if (residual != nullptr) next_partial += kernel.blocks(job.trip);
@@ -196,8 +200,10 @@ void run_stencil(const char* operation, const In& input, const Out& output, cons
   const job_type work{.rule = rule,
                       .fill = as_cell<In>(options.fill, typename cell_t<In>::indices{}),
                       .residual = {.norm = options.norm}};
-  run_passes<patch_of<tile, reach::axes>>(operation, call, inputs, outputs, work, tile.run,
-                                          options.residual.get(), where);
+  constexpr bool direct =
+      tile.steps == 1 && Asked == stencil_tiling{.steps = Asked.steps} && suits_direct<job_type>();
+  run_passes<patch_of<tile, reach::axes>, direct>(operation, call, inputs, outputs, work, tile.run,
+                                                  options.residual.get(), where);
 }
 
 }  // namespace LANEWORK_BUILD

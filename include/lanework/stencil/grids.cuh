@@ -20,7 +20,8 @@ struct field {
   coordinate origin = 0;      ///< items from there to where cell (0, 0, 0) is, or would be
   coordinate stride[3] = {};  ///< 0 along an axis that broadcasts
   index_map<BatchAxes> batch{{}, {}, {}};
-  bool aligned = false;  ///< packs can move whole
+  bool aligned = false;            ///< packs can move whole
+  std::uint8_t row_alignment = 1;  ///< the bytes, up to 16, that divide the distances between rows
 
   field() = default;
   /// For an array whose first item is the cell `corner`. Packs of `columns` start at x = `phase`.
@@ -44,6 +45,7 @@ struct field {
     const std::size_t first_pack =
         reinterpret_cast<std::uintptr_t>(data) + (origin + phase) * array.item_bytes;
     aligned = stride[along_x] == 1 && (first_pack | all_strides) % access == 0;
+    row_alignment = static_cast<std::uint8_t>(access_bytes(all_strides | 16));
   }
 
   [[nodiscard]] bool contiguous() const { return stride[along_x] == 1; }

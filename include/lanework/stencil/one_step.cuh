@@ -1,6 +1,7 @@
-// One step. Threads do not cooperate: each moves its patch along z, keeps the patch's own cells in
-// registers for as long as they are in reach, and finds the rim around them in the caches, where
-// its neighbours have just put it. A border only changes which addresses it reads.
+// One step of any problem. Threads do not cooperate: each moves its patch along z, keeps the
+// patch's own cells in registers for as long as they are in reach, and finds the rim around them in
+// the caches, where its neighbours have just put it. A border only changes which addresses it
+// reads.
 #pragma once
 
 #include <lanework/stencil/job.cuh>
