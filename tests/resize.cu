@@ -236,7 +236,7 @@ TEST_CASE("rows of bytes that end just around a warp's share") {
 }
 
 TEST_CASE("wide images of bytes, by moderate factors, with antialiasing") {
-  constexpr lw::tiling tallest{.items = 100};
+  static constexpr lw::tiling tallest{.items = 100};
   test::trials(40, [](test::trial& t) {
     const auto p = problem::draw_wide(t.rng(), {.antialias = true}, 0.8, 4);
     t.size() % 4 == 0  ? check_resize<std::uint8_t, float, tall>(t, p)

@@ -26,7 +26,7 @@ void run_permutation(const char* operation, strided_copy copy, std::size_t tile_
     const bool tuned = tile_bytes == 0 && Threads == default_permute_threads;
     const auto squares = tuned ? plan_squares(copy, side, facts(operation)) : std::nullopt;
     if constexpr (UnitBytes < 4) {
-      const bool wanted = tuned && !(squares && squares->to_pitch % 8 == 0);
+      const bool wanted = tuned && (!squares || squares->to_pitch % 8 != 0);
       if (const auto bands = wanted ? plan_bands(copy) : std::nullopt) {
         return launch<bands_kernel<4 / UnitBytes>>(operation,
                                                    {.blocks = bands->stack.blocks(),
