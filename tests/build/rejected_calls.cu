@@ -65,6 +65,9 @@ void rejected_functors(lw::buffer<float>& x, shaped<float, 4, 4> m) {
 
   // error: an epilogue takes (value)
   lw::gemm(m, m, m, takes_five{});
+
+  // error: must take a target and a source
+  lw::pairwise_sum(x, x, x, takes_five{});
 }
 
 void rejected_arrays(shaped<float, 4, 4> m, shaped<float, 1, 1, 4, 8> t, lw::buffer<int>& n) {
