@@ -93,6 +93,11 @@ LANEWORK_DEVICE void sync_named(unsigned number, unsigned threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
 }
 
+/// The same for a whole block whose warps come to it at different places in the code.
+LANEWORK_DEVICE void sync_apart(unsigned number, unsigned threads) {
+  asm volatile("barrier.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
+}
+
 /// Counts toward such a barrier, and does not wait.
 LANEWORK_DEVICE void arrive_named(unsigned number, unsigned threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(number), "r"(threads) : "memory");

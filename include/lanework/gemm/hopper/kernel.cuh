@@ -22,7 +22,7 @@ LANEWORK_DEVICE void init_barriers(mbarrier (&ring)[hopper_max_stages], unsigned
 
 /// Every thread calls this once, before it uses a barrier.
 LANEWORK_DEVICE void await_barriers(const hopper_plan& plan) {
-  sync_named(1, blockDim.x);
+  sync_apart(1, blockDim.x);
   if (plan.cluster() > 1) meet_cluster();
 }
 
