@@ -274,8 +274,8 @@ void survey(bench::context& run, const survey_row& row) {
   run.measure(entry);
 }
 
-void add_survey_row(const survey_row& row) {
-  bench::add("survey/" + row.name(), [=](bench::context& run) {
+void add_row(const std::string& prefix, const survey_row& row) {
+  bench::add(prefix + row.name(), [=](bench::context& run) {
     if (row.type == CUFFT_C2C) survey<float, CUFFT_C2C>(run, row);
     if (row.type == CUFFT_Z2Z) survey<double, CUFFT_Z2Z>(run, row);
     if (row.type == CUFFT_R2C) survey<float, CUFFT_R2C>(run, row);
@@ -362,10 +362,11 @@ void bench::register_benchmarks() {
   add("case/fft_run_time_lengths", seeded_lengths);
   add("case/fft_convolve_4096", [](context& run) { convolve<4096>(run, 4096); });
 
-  for (int k = 0; k < 20; ++k) add_survey_row(seeded_row(k));
+  for (int k = 0; k < 20; ++k) add_row("survey/", seeded_row(k));
+  for (const int n : {251, 360}) add_row("more/", {CUFFT_C2C, {n}, false, 16});
 
   for (const std::size_t n :
-       {8, 64, 1000, 1009, 1024, 4096, 16384, 65536, 100003, 1 << 20, 1 << 26}) {
+       {8, 64, 1000, 1009, 1024, 3001, 4096, 16384, 65536, 100003, 1 << 20, 1 << 26}) {
     add(text("more/fft_run_time/", n), [=](context& run) { lines<float, 0>(run, n); });
   }
   for (const std::size_t n : {1009, 1024, 1 << 20}) {

@@ -131,15 +131,36 @@ TEST_CASE("transforms of seeded longer lengths", "[fft]") {
   }
 }
 
+TEST_CASE("chirps of each padded length that stays on chip, in rows and in columns", "[fft]") {
+  test::require_gpu();
+  test::random rng(9);
+  std::vector<std::function<void()>> checks;
+  std::size_t turn = 0;
+  for (std::size_t power = 64; power <= (test::small_run() ? 256 : 1024); power *= 2) {
+    for (std::size_t padded = 5 * power; padded <= 8 * power; padded += power) {
+      // The longest line with this padding. Some reach past its middle, as 257 does.
+      std::size_t n = padded / 2 + 1;
+      while (fourier::rough_part(n) <= fourier::largest_direct_prime) --n;
+      for (const bool in_double : {false, true}) {
+        const kind what = kinds[turn++ / 3 % 4];
+        const std::size_t length = what >= kind::from_real && in_double ? 2 * n : n;
+        checks.push_back(started(rng, task::whole(what, {1, 3, length}), in_double));
+        checks.push_back(started(rng, task::whole(what, {1, length, 9}, 1), !in_double));
+      }
+    }
+  }
+  for (const auto& verify : checks) verify();
+}
+
 TEST_CASE("batches that fill the GPU", "[fft]") {
   test::require_gpu();
   const one_multiprocessor busy;
   test::random rng(7);
   for (const kind what : kinds) {
     // Short lines, which a block moves together, and each number of pairs in a prime stage.
-    for (const std::size_t n : {5, 8, 17, 23, 31, 34, 36, 62, 97, 17 * 9}) {
-      if (test::small_run() && n != 8 && n != 23 && n != 62) continue;
-      task job = task::whole(what, {1, 150, n});
+    for (const std::size_t n : {5, 8, 17, 23, 31, 34, 36, 56, 62, 75, 97, 112, 17 * 9}) {
+      if (test::small_run() && n != 8 && n != 23 && n != 56 && n != 62) continue;
+      task job = task::whole(what, {1, 270, n});
       once(rng, job, n % 4 == 1);
       job.extent[2] -= 2;
       once(rng, job, n % 4 == 0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lanework/fft/axis.cuh>
+#include <lanework/fft/chirp_engine.cuh>
 #include <lanework/fft/cluster.cuh>
 #include <lanework/fft/fixed_engine.cuh>
 #include <lanework/fft/run_time_engine.cuh>
@@ -73,7 +74,9 @@ void run_any_length(const axis_job& job, const Source& source, const Sink& sink,
                     const executor& where) {
   const device_facts& device = facts(job.operation);
   const walk batch = job.batch();
+  using chirps = chirp_engine<T, Tasks>;
   chip on{device.shared_per_block, sizeof(complex<T>)};
+  on.longest_chirp = chirps::longest(device);
   // A few long lines are quicker in two passes over the whole GPU than each on one multiprocessor.
   if (job.what < kind::convolve && job.n <= 2 * longest_line && is_smooth(job.n) &&
       4 * batch.extents.size() <= static_cast<std::size_t>(device.multiprocessors)) {
@@ -82,8 +85,10 @@ void run_any_length(const axis_job& job, const Source& source, const Sink& sink,
   const auto launch_step = [&](const pass& next, int /*number*/, const executor& stream) {
     constexpr unsigned heavy = chirp_before | filters | mirror_filter | chirp_after;
     const step& what = next.what;
-    if (std::has_single_bit(what.length) && what.length >= shortest_lean &&
-        (what.tasks & heavy) == 0) {
+    if (chirps::takes(next, on)) {
+      launch_pass<chirps>(job.operation, next, source, sink, threads, stream);
+    } else if (std::has_single_bit(what.length) && what.length >= shortest_lean &&
+               (what.tasks & heavy) == 0) {
       launch_pass<run_time_engine<T, Tasks & ~heavy, true>>(job.operation, next, source, sink,
                                                             threads, stream);
     } else {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lanework/arch/opaque.cuh>
-#include <lanework/fft/steps.cuh>
+#include <lanework/fft/pass.cuh>
 
 namespace lanework::detail::fourier {
 
@@ -31,6 +31,7 @@ struct fixed_engine {
   static constexpr bool fixed = true;
   static constexpr bool may_stage = stages::threads < staged_below && N > longest_unstaged;
   static constexpr bool may_repeat = false;
+  static constexpr bool always_chirps = false;
   static constexpr unsigned possible = Tasks;
   static constexpr int slots = stages::items;
   static constexpr int most_threads =
@@ -38,7 +39,7 @@ struct fixed_engine {
   static_assert(most_threads <= 1024, "lanework: this length and radix need over 1024 threads");
 
   fixed_engine() = default;
-  fixed_engine(const step& /*what*/, std::size_t /*spare_threads*/) {}
+  fixed_engine(const pass& /*job*/, std::size_t /*spare_threads*/) {}
 
   [[nodiscard]] static constexpr line_needs needs() {
     return {.threads = stages::threads,

@@ -4,6 +4,7 @@
 //
 //   slots, most_threads    the items of a thread, and the largest block
 //   may_repeat             whether a block can take several groups of lines in turn
+//   always_chirps          whether each pass is a whole chirp; `run` then takes its tables
 //   does(task)             whether this pass has that task
 //   in(), bins(), out()    which items the slots hold at the start, at the filter and at the end
 //   table_items()          shared memory that `prepare` fills, before that of the lines
@@ -32,16 +33,12 @@ class worker : public mover<Engine> {
   /// Fills the tables in shared memory, which needs nothing from global memory.
   LANEWORK_DEVICE void prepare() const {
     if (group_ == blockIdx.x) engine_.prepare();
-    if (does(twiddle_before | pairs_out)) prepare_turns(role_in(job_.in), engine_.in());
-    if (does(twiddle_after | pairs_in)) prepare_turns(role_in(job_.in), engine_.out());
+    if (does(twiddle_before | pairs_out)) prepare_turns(reader(), engine_.in());
+    if (does(twiddle_after | pairs_in)) prepare_turns(reader(), engine_.out());
   }
 
   LANEWORK_DEVICE void transform() {
-    const auto reader = [&] { return role_in(job_.in); };
-    const auto writer = [&] { return role_in(job_.out); };
-    if (does(mirror_in)) unmirror(reader());
-    if (job_.in.conjugates) each([](complex<T> z) { return conj(z); });
-    if (does(pairs_out)) fold(reader(), engine_.in(), job_.what.in_count, false);
+    begin();
     if (does(chirp_before))
       chirp(reader(), engine_.in(), [](auto z, auto w) { return z * conj(w); });
     if (does(twiddle_before)) {
@@ -55,13 +52,62 @@ class worker : public mover<Engine> {
     if (does(chirp_after)) {
       chirp(writer(), engine_.out(), [](auto z, auto w) { return conj(z * w); });
     }
-    if (does(pairs_in)) {
-      edge_ = 2 * (x_[0].re - x_[0].im);
-      fold(writer(), engine_.out(), job_.what.out_count, true);
+    end();
+  }
+
+  /// The loads from each table start well before their items are needed.
+  LANEWORK_DEVICE void transform()
+    requires Engine::always_chirps
+  {
+    constexpr int used = decltype(engine_.in())::count;
+    const auto weights = table_items(job_.chirp, reader(), engine_.in(), job_.what.in_count);
+    begin();
+#pragma unroll
+    for (int slot = 0; slot < slots; ++slot) {
+      x_[slot] = slot < used ? x_[slot] * conj(weights[slot % used]) : complex<T>{};
     }
+    engine_.run(
+        x_, reader().place, [&] { return writer().place; },
+        [&](bool is_back) {
+          const auto factors =
+              table_items(is_back ? job_.chirp : job_.filter.data, writer(), engine_.bins(),
+                          is_back ? job_.what.out_count : job_.what.length);
+          return [this, factors] {
+#pragma unroll
+            for (int slot = 0; slot < slots; ++slot) x_[slot] = conj(x_[slot] * factors[slot]);
+          };
+        });
+    end();
   }
 
  private:
+  [[nodiscard]] LANEWORK_DEVICE role reader() const { return role_in(job_.in); }
+  [[nodiscard]] LANEWORK_DEVICE role writer() const { return role_in(job_.out); }
+
+  /// From what was loaded to the input of a complex forward transform.
+  LANEWORK_DEVICE void begin() {
+    if (does(mirror_in)) unmirror(reader());
+    if (job_.in.conjugates) each([](complex<T> z) { return conj(z); });
+    if (does(pairs_out)) fold(reader(), engine_.in(), job_.what.in_count, false);
+  }
+  LANEWORK_DEVICE void end() {
+    if (!does(pairs_in)) return;
+    edge_ = 2 * (x_[0].re - x_[0].im);
+    fold(writer(), engine_.out(), job_.what.out_count, true);
+  }
+
+  /// Those of a table's first `count` items that go with a thread's slots, and otherwise zeros.
+  template <class Layout>
+  LANEWORK_DEVICE static auto table_items(const void* table, const role& me, const Layout& layout,
+                                          unsigned count) {
+    const unsigned thread = me.place.thread;
+    const ladder<complex<T>, unsigned> items(static_cast<const complex<T>*>(table) + thread,
+                                             sizeof(complex<T>));
+    return make_pack<Layout::count>([&](int slot) {
+      return layout.is_below(count, thread, 1, slot) ? items[layout.offset(slot)] : complex<T>{};
+    });
+  }
+
   // The twiddle of an item is that of its thread times that of its slot. The latter are at the end
   // of the line's shared memory.
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <lanework/fft/kernel.cuh>
+#include <utility>
 
 namespace lanework::detail::fourier {
 
@@ -91,8 +92,9 @@ inline geometry plan_blocks(pass& job, const line_needs& needs, int slots, std::
   job.block_lines = small_divisor(lines);
   job.line_threads = small_divisor(needs.threads);
 
-  const auto stages = [&](const side& array, unsigned hindrances) {
-    return needs.threads < staged_below && job.what.length > longest_unstaged && !array.across &&
+  const bool is_one_wave = waves(job.lines, needs, device) == 1;
+  const auto stages = [&](const side& array, int below, unsigned hindrances) {
+    return needs.threads < below && job.what.length > longest_unstaged && !array.across &&
            array.lines.is_evenly_spaced() && (tasks & (in_parts | hindrances)) == 0;
   };
   const auto items = [&](unsigned count, task pairs, task edge) {
@@ -100,13 +102,19 @@ inline geometry plan_blocks(pass& job, const line_needs& needs, int slots, std::
                          : (tasks & edge) != 0 ? count + 1
                                                : count);
   };
-  job.in.staged = stages(job.in, mirror_in);
-  job.out.staged = stages(job.out, 0);
+  job.in.staged = stages(job.in, staged_below, mirror_in);
+  // A sector that is written in parts costs more than one that is read in parts.
+  job.out.staged = stages(job.out, is_one_wave ? staged_below : 2 * staged_below, 0);
   job.in.staged_items = items(job.what.in_count, pairs_in, pairs_out);
   job.out.staged_items = items(job.what.out_count, pairs_out, pairs_in);
 
   const int block_threads = static_cast<int>(lines) * needs.threads;
-  job.prepares_early = waves(job.lines, needs, device) == 1;
+  job.prepares_early = is_one_wave;
+  // The next kernel's blocks would crowd onto the multiprocessors that these large ones leave free.
+  const std::size_t blocks = ceil_div(job.lines, lines);
+  job.admits_late = std::cmp_greater_equal(block_threads, busy_threads) &&
+                    most_blocks(job.lines, static_cast<int>(lines), device) == 1 &&
+                    std::cmp_greater(2 * blocks, device.multiprocessors);
   const bool has_narrow_columns = job.in.across && lines * item_bytes <= 128 &&
                                   (tasks & filters) == 0 &&
                                   job.lines * job.what.in_count * item_bytes > device.l2_bytes;
@@ -117,7 +125,7 @@ inline geometry plan_blocks(pass& job, const line_needs& needs, int slots, std::
     job.grain = job.in.across ? bank_count : ceil_div(128, greater<std::size_t>(job.in.stride, 1));
     job.crew = ceil_div(prefetch_width * bank_count, std::bit_floor(lines));
   }
-  return {.blocks = ceil_div(job.lines, lines),
+  return {.blocks = blocks,
           .threads = block_threads,
           .shared_bytes = (needs.table_items + lines * job.pitch) * item_bytes,
           .early = true};
@@ -129,7 +137,7 @@ template <class Engine, class Source, class Sink>
 void launch_pass(const char* operation, pass job, const Source& source, const Sink& sink,
                  int threads, const executor& where) {
   const device_facts& device = facts(operation);
-  const Engine engine(job.what, busy_threads * device.multiprocessors / job.lines);
+  const Engine engine(job, busy_threads * device.multiprocessors / job.lines);
   geometry grid = plan_blocks(job, engine.needs(), Engine::slots,
                               sizeof(complex<typename Engine::real>), threads, device);
   if (Engine::may_repeat && (job.what.tasks & filters) != 0) {

@@ -128,7 +128,7 @@ class mover {
       from.template read<decltype(dense)::value, decltype(width)::value>(x_, engine_.in(), thread);
     };
     wait_for_previous_kernel();
-    admit_next_kernel();
+    if (!Engine::always_chirps || !job_.admits_late) admit_next_kernel();
     if (staged) {
       if constexpr (cursor<T, Port>::is_verbatim) load_staged(from, me);
     } else if (Port::real && does(pairs_in)) {

@@ -126,6 +126,7 @@ struct pass {
   // The launcher's share.
   small_divisor block_lines{}, line_threads{};
   bool prepares_early = false;  ///< makes its twiddles while the kernel ahead still runs
+  bool admits_late = false;     ///< a chirp lets the next kernel start only once it has ended
   unsigned pitch = 0;           ///< of the lines in shared memory
   unsigned ahead = 0;           ///< if not 0, a block prefetches the lines that are this much later
   unsigned grain = 1;           ///< items of a row in a cache line

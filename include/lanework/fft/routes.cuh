@@ -120,9 +120,16 @@ constexpr unsigned fast_length(unsigned least) {
   return best;
 }
 
+/// The length of the convolution that transforms n items.
+constexpr unsigned padded_length(unsigned n, const chip& on, bool across) {
+  const unsigned least = 2 * n - 2;
+  const auto rounded = static_cast<unsigned>(round_up(least, ceil_div(std::bit_ceil(least), 8)));
+  return on.has_short_chirp(rounded, across) ? rounded : fast_length(least);
+}
+
 /// Bluestein's algorithm: any transform is a convolution with a chirp, between two more chirps.
 constexpr route chirp_transform(unsigned n, const chip& on, bool across) {
-  const unsigned padded = fast_length(2 * n - 2);
+  const unsigned padded = padded_length(n, on, across);
   route plan = convolution(padded, on, across, false);
   plan.chirp_length = n;
   plan.padded = padded;
@@ -148,7 +155,7 @@ constexpr route way_down(route plan) {
 /// A chirp along rows of a prime length alone, which stay on chip. Empty if they do not fit.
 constexpr route chirp_in_rows(unsigned n, unsigned prime, const chip& on, bool real) {
   if (prime > longest_line) return route();
-  const unsigned padded = fast_length(2 * prime - 2);
+  const unsigned padded = padded_length(prime, on, true);
   const factors rest = on.holds(n / prime, 32, false) ? factors{n / prime, 1, 1}
                                                       : split_in_two(n / prime, on, 32, false);
   if (rest.a == 0 || !on.holds(padded, 32, true)) return route();

@@ -1,8 +1,8 @@
 // Transforms on chip of any length: each stage switches to the code of its radix.
 #pragma once
 
+#include <lanework/fft/pass.cuh>
 #include <lanework/fft/prime_stage.cuh>
-#include <lanework/fft/steps.cuh>
 
 namespace lanework::detail::fourier {
 
@@ -19,19 +19,20 @@ class run_time_engine {
   static constexpr bool may_stage = !Lean;
   /// Twiddles are dear in double precision, and single precision has no register to spare.
   static constexpr bool may_repeat = std::is_same_v<T, double> && !Lean;
+  static constexpr bool always_chirps = false;
   static constexpr unsigned possible = Possible;
   static constexpr int slots = run_time_slots;
   static constexpr int most_threads = most_threads_for(slots * sizeof(complex<T>));
 
   /// A line may take up to `spare_threads`, which would otherwise idle.
-  run_time_engine(const step& what, std::size_t spare_threads)
-      : tasks_(what.tasks),
-        plan_(what.length, sizeof(complex<T>), (what.tasks & filters) != 0, spare_threads),
+  run_time_engine(const pass& job, std::size_t spare_threads)
+      : tasks_(job.what.tasks),
+        plan_(job.what.length, sizeof(complex<T>), (tasks_ & filters) != 0, spare_threads),
         prime_(plan_.prime),
-        total_(plan_.stages * ((what.tasks & filters) != 0 ? 2 : 1)),
-        in_(what.length, plan_.stage[0].radix, plan_.needs.threads, what.in_count),
-        bins_(what.length, plan_.stage[plan_.stages - 1].radix, plan_.needs.threads, what.length),
-        out_(what.length, plan_.stage[total_ - 1].radix, plan_.needs.threads, what.out_count) {}
+        total_(plan_.stages * ((tasks_ & filters) != 0 ? 2 : 1)),
+        in_(slots_of(job, 0, job.what.in_count)),
+        bins_(slots_of(job, plan_.stages - 1, job.what.length)),
+        out_(slots_of(job, total_ - 1, job.what.out_count)) {}
 
   [[nodiscard]] line_needs needs() const { return plan_.needs; }
 
@@ -137,6 +138,11 @@ class run_time_engine {
   }
 
  private:
+  [[nodiscard]] slot_table slots_of(const pass& job, int stage, unsigned count) const {
+    return {job.what.length, plan_.stage[stage].radix, static_cast<unsigned>(plan_.needs.threads),
+            count};
+  }
+
   template <int Radix>
   LANEWORK_DEVICE void stage(complex<T> (&x)[slots], const stage_plan& now, seat<T> here,
                              bool reads, bool writes) const {

@@ -1,6 +1,7 @@
 // A route is the list of passes that transform one axis; a step says what one of them does.
 #pragma once
 
+#include <bit>
 #include <lanework/fft/stages.cuh>
 
 namespace lanework::detail::fourier {
@@ -85,6 +86,13 @@ struct chip {
   std::size_t item_bytes;  ///< of a complex number
   unsigned largest_prime = largest_direct_prime;
   unsigned longest = longest_line;  ///< of the lines that stay on chip
+  unsigned longest_chirp = 0;  ///< of the padded lines that the chirp engine holds, if it is used
+
+  /// Whether the chirp engine takes this padded length: 5, 6, 7 or 8 times a power of two from 64.
+  [[nodiscard]] constexpr bool has_short_chirp(unsigned padded, bool across) const {
+    return padded > 256 && padded % (std::bit_ceil(padded) / 8) == 0 &&
+           padded * (across ? 32 / item_bytes : 1) <= longest_chirp;
+  }
 
   /// A line's shared memory also has a twiddle for each slot, and room to shift it among the banks.
   [[nodiscard]] constexpr int lines_that_fit(const line_needs& needs) const {
