@@ -129,6 +129,11 @@ struct array_view : view_base {
   [[nodiscard]] LANEWORK_DEVICE static bool repeats() { return false; }
 };
 
+template <class View>
+inline constexpr bool is_plain_array = false;
+template <class T>
+inline constexpr bool is_plain_array<array_view<T>> = true;
+
 /// An mdspan, until it is arranged.
 template <class T, int Rank, bool RowMajor>
 struct tensor_view : view_base {

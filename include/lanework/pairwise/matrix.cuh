@@ -2,6 +2,7 @@
 // whatever depends on the source alone out of the loop.
 #pragma once
 
+#include <lanework/block/early.cuh>
 #include <lanework/pairwise/functor.cuh>
 #include <lanework/pairwise/sets.cuh>
 
@@ -23,7 +24,7 @@ constexpr matrix_plan plan_matrix(std::size_t targets, std::size_t sources, bool
   while (width > warp_size && 8 * (round_up(sources, width) - sources) > sources) width /= 2;
   const std::size_t columns = ceil_div(sources, width);
   const int slices = tile.threads / width;
-  const std::size_t spare = columns * ceil_div(targets, slices) / (16 * device.multiprocessors);
+  const std::size_t spare = columns * ceil_div(targets, slices) / (8 * device.multiprocessors);
   const int height = slices * static_cast<int>(std::clamp<std::size_t>(spare, 1, tile.items));
   return {width, height, columns, columns * ceil_div(targets, height)};
 }
@@ -42,6 +43,7 @@ void pairwise_matrix_kernel(Targets targets, Sources sources, T* out, std::size_
   const std::size_t first = tile_row * plan.height + (threadIdx.x >> shift);
   const std::size_t j =
       (blockIdx.x - tile_row * plan.columns) * plan.width + (threadIdx.x & (plan.width - 1));
+  take_turn();
   if (j >= sources.count()) return;
 
   const auto source = sources[j];
@@ -78,9 +80,10 @@ void pairwise_matrix(const TargetView& target_view, const SourceView& source_vie
   const pairs::matrix_plan plan = pairs::plan_matrix(
       targets.size, sources.size, output.stride[1] <= output.stride[0], tile, facts(operation));
   launch<pairwise_matrix_kernel<tile.threads, decltype(targets), decltype(sources), value_t<Output>,
-                                F>>(operation, {.blocks = plan.blocks, .threads = tile.threads},
-                                    where, targets, sources, output.data, output.stride[0],
-                                    output.stride[1], f, plan);
+                                F>>(
+      operation,
+      {.blocks = plan.blocks, .threads = tile.threads, .early = starts_early(extents.size())},
+      where, targets, sources, output.data, output.stride[0], output.stride[1], f, plan);
 }
 
 }  // namespace lanework::detail::inline LANEWORK_BUILD

@@ -51,10 +51,25 @@ constexpr reduce_plan plan_reduce(std::size_t targets, std::size_t sources, tili
   const auto parts_for = [&](std::size_t share) {
     return lesser(ceil_div(share * multiprocessors, tiles), sources / (share * slices));
   };
-  const std::size_t parts = std::max({parts_for(ample), parts_for(scant), std::size_t{1}});
-  const std::size_t length =
-      round_up(greater<std::size_t>(ceil_div(sources, parts), 1), largest_group * slices);
-  return {width, tiles, greater<std::size_t>(ceil_div(sources, length), 1), length};
+  const auto cut_into = [&](std::size_t parts) -> reduce_plan {
+    const std::size_t length =
+        round_up(greater<std::size_t>(ceil_div(sources, parts), 1), largest_group * slices);
+    return {width, tiles, greater<std::size_t>(ceil_div(sources, length), 1), length};
+  };
+  const std::size_t most = std::max({parts_for(ample), parts_for(scant), std::size_t{1}});
+
+  // Fewer parts are quicker if their blocks come out even. The cost is the busiest multiprocessor's
+  // time, fitted to an H100: a block's start and end take as long as 4 sources of each thread.
+  const auto cost = [&](const reduce_plan& plan) {
+    return (static_cast<double>(ceil_div(tiles * plan.parts, multiprocessors)) + 0.2) *
+           static_cast<double>(plan.part_length + 4 * slices);
+  };
+  reduce_plan best = cut_into(most);
+  for (std::size_t share = 8; share < ample && share * multiprocessors < most * tiles; ++share) {
+    const reduce_plan plan = cut_into(greater<std::size_t>(share * multiprocessors / tiles, 1));
+    if (cost(plan) < cost(best)) best = plan;
+  }
+  return best;
 }
 
 /// Merges the states of the threads that are a multiple of `width` apart into the first of them.

@@ -19,7 +19,7 @@ struct set {
   /// Returns a function that reads item `first` + k. In an array, that takes one instruction for
   /// the address, where the compiler would take four.
   [[nodiscard]] LANEWORK_DEVICE auto from(std::size_t first) const {
-    if constexpr (std::is_same_v<View, array_view<value_t<View>>>) {
+    if constexpr (is_plain_array<View>) {
       const auto* const items = held(view.address(first));
       __builtin_assume(__isGlobal(items));
       return [items](unsigned k) { return items[k]; };

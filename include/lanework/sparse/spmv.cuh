@@ -21,11 +21,6 @@ namespace lanework::detail {
 /// spill to fit in more.
 LANEWORK_HOST_DEVICE constexpr int spmv_teams(int threads) { return lesser(1024 / threads, 8); }
 
-template <class View>
-inline constexpr bool is_plain_array = false;
-template <class T>
-inline constexpr bool is_plain_array<array_view<T>> = true;
-
 /// Returns a function that reads item `first` + k, for a constant k. An array's items are marked as
 /// the first to leave the caches, which are better spent on the vector.
 template <class View>
