@@ -135,15 +135,16 @@ TEST_CASE("chirps of each padded length that stays on chip, in rows and in colum
   test::require_gpu();
   test::random rng(9);
   std::vector<std::function<void()>> checks;
-  std::size_t turn = 0;
+  const fourier::chip roomy{.shared_bytes = 227 << 10, .item_bytes = 8, .longest_chirp = 8192};
   for (std::size_t power = 64; power <= (test::small_run() ? 256 : 1024); power *= 2) {
     for (std::size_t padded = 5 * power; padded <= 8 * power; padded += power) {
-      // The longest line with this padding. Some reach past its middle, as 257 does.
+      // The longest prime line with this padding. 257 reaches past its middle.
       std::size_t n = padded / 2 + 1;
-      while (fourier::rough_part(n) <= fourier::largest_direct_prime) --n;
+      while (fourier::least_prime_factor(static_cast<int>(n)) != static_cast<int>(n)) --n;
+      REQUIRE(fourier::plan_route(kind::forward, n, roomy, false).padded == padded);
       for (const bool in_double : {false, true}) {
-        const kind what = kinds[turn++ / 3 % 4];
-        const std::size_t length = what >= kind::from_real && in_double ? 2 * n : n;
+        const kind what = kinds[rng.below(4)];
+        const std::size_t length = what >= kind::from_real ? n << rng.below(2) : n;
         checks.push_back(started(rng, task::whole(what, {1, 3, length}), in_double));
         checks.push_back(started(rng, task::whole(what, {1, length, 9}, 1), !in_double));
       }
@@ -179,6 +180,8 @@ TEST_CASE("blocks that take several groups of lines, and columns that are prefet
   for (const kind what : kinds) {
     if (test::small_run() && what != kind::from_real) continue;
     once(rng, task::whole(what, {1, 541, 131}), true);
+    once(rng, task::whole(what, {1, 420, 262}), false);
+    once(rng, task::whole(what, {1, 262, 420}, 1), false);
     once(rng, task::whole(what, {2, 512, 75}, 1), false);
     once(rng, task::whole(what, {1, 1000, 37}, 1), true);
   }

@@ -1,7 +1,7 @@
 // Bluestein's convolution on chip, for a length that is known only at run time.
 //
 // The padding is ours to choose, so one small loop serves every line: a first stage of radix 2, 4
-// or 8, and then stages of radix 8, of which the last but one may be of radix 5, 6 or 7. Both
+// or 8, and then stages of radix 8, except that the last but one may have radix 5, 6 or 7. Both
 // transforms share that code and its twiddles. A thread holds half as many items as in the general
 // kernel, which shortens the wait for a few lines.
 #pragma once
@@ -76,7 +76,7 @@ class chirp_engine {
   [[nodiscard]] LANEWORK_DEVICE bool does(unsigned task) const {
     return (task & required) != 0 || (possible & task & tasks_) != 0;
   }
-  /// The unpadded line ends just past the middle of the padded one.
+  /// The unpadded line ends at most one item past the middle of the padded one.
   [[nodiscard]] LANEWORK_DEVICE first_slots<5> in() const { return {in_}; }
   [[nodiscard]] LANEWORK_DEVICE first_slots<8> bins() const { return {bins_}; }
   [[nodiscard]] LANEWORK_DEVICE first_slots<5> out() const { return {out_}; }
@@ -219,7 +219,7 @@ class chirp_engine {
   }
 
   unsigned tasks_, threads_;
-  unsigned odd_radix_;   // of the last stage but one
+  unsigned odd_radix_;   // of the last stage but one, which at 8 is like the others
   unsigned before_odd_;  // the product of the radices before it
   unsigned first_radix_;
   unsigned gap_shift_;  // suits the threads that write the first stage's results together

@@ -4,7 +4,7 @@
 //
 //   slots, most_threads    the items of a thread, and the largest block
 //   may_repeat             whether a block can take several groups of lines in turn
-//   always_chirps          whether each pass is a whole chirp; `run` then takes its tables
+//   always_chirps          true of the chirp engine, whose `run` takes another functor
 //   does(task)             whether this pass has that task
 //   in(), bins(), out()    which items the slots hold at the start, at the filter and at the end
 //   table_items()          shared memory that `prepare` fills, before that of the lines
