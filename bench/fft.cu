@@ -366,7 +366,7 @@ void bench::register_benchmarks() {
   for (const int n : {251, 360}) add_row("more/", {CUFFT_C2C, {n}, false, 16});
 
   for (const std::size_t n :
-       {8, 64, 1000, 1009, 1024, 3001, 4096, 16384, 65536, 100003, 1 << 20, 1 << 26}) {
+       {8, 64, 1000, 1009, 1024, 3079, 4096, 16384, 65536, 100003, 1 << 20, 1 << 26}) {
     add(text("more/fft_run_time/", n), [=](context& run) { lines<float, 0>(run, n); });
   }
   for (const std::size_t n : {1009, 1024, 1 << 20}) {

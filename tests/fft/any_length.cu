@@ -187,6 +187,21 @@ TEST_CASE("blocks that take several groups of lines, and columns that are prefet
   }
 }
 
+TEST_CASE("large batches of chirps, in narrow blocks and in the general kernel", "[fft]") {
+  test::require_gpu();
+  const one_multiprocessor busy;
+  test::random rng(10);
+  for (const kind what : kinds) {
+    if (test::small_run() && what != kind::forward) continue;
+    for (const bool in_double : {false, true}) {
+      for (const std::size_t n : {163, 331, 709, 1009})
+        once(rng, task::whole(what, {1, n, 45}, 1), in_double);
+      once(rng, task::whole(what, {1, 3, 15 * 613}), in_double);
+    }
+    for (const std::size_t n : {1327, 1607, 2039}) once(rng, task::whole(what, {1, 5, n}), true);
+  }
+}
+
 TEST_CASE("a line whose items are over 4 GB apart", "[fft]") {
   test::require_large_gpu(std::size_t{5} << 30);
   constexpr std::size_t pitch = (std::size_t{1} << 29) + 1;

@@ -46,9 +46,18 @@ class chirp_engine {
     return static_cast<unsigned>(lesser<std::size_t>(fitting, slots * most_threads));
   }
 
-  static bool takes(const pass& job, const chip& on) {
-    return (job.what.tasks & required) == required &&
-           on.has_short_chirp(job.what.length, job.in.across || job.out.across);
+  /// A block that has a multiprocessor to itself idles it at each barrier. The general kernel has
+  /// fewer of those, and is then the quicker for a large batch, except along rows of floats.
+  static bool takes(const pass& job, const chip& on, const device_facts& device) {
+    constexpr bool is_single = std::is_same_v<T, float>;
+    constexpr std::size_t most_in_pairs = is_single ? 512 : 320;  // threads, by their registers
+    const bool across = job.in.across || job.out.across;
+    const std::size_t threads = job.what.length / slots;
+    const bool is_alone = threads * (across ? banks<T> / 4 : 1) > most_in_pairs;
+    const bool is_large =
+        job.lines * threads > std::size_t{2} * most_threads * device.multiprocessors;
+    return (job.what.tasks & required) == required && on.has_short_chirp(job.what.length, across) &&
+           !(is_alone && is_large && (across || !is_single));
   }
 
   chirp_engine(const pass& job, std::size_t /*spare_threads*/)
@@ -70,7 +79,8 @@ class chirp_engine {
     return {.threads = static_cast<int>(threads_),
             .line_items = static_cast<int>(length + (length >> lesser(gap_shift_, 3U))),
             .table_items = static_cast<int>(table_items_),
-            .most_threads = most_threads};
+            .most_threads = most_threads,
+            .waits_often = true};
   }
 
   [[nodiscard]] LANEWORK_DEVICE bool does(unsigned task) const {

@@ -85,7 +85,7 @@ void run_any_length(const axis_job& job, const Source& source, const Sink& sink,
   const auto launch_step = [&](const pass& next, int /*number*/, const executor& stream) {
     constexpr unsigned heavy = chirp_before | filters | mirror_filter | chirp_after;
     const step& what = next.what;
-    if (chirps::takes(next, on)) {
+    if (chirps::takes(next, on, device)) {
       launch_pass<chirps>(job.operation, next, source, sink, threads, stream);
     } else if (std::has_single_bit(what.length) && what.length >= shortest_lean &&
                (what.tasks & heavy) == 0) {

@@ -54,13 +54,18 @@ inline int lines_along(const line_needs& needs, int most, std::size_t batch,
 }
 
 /// For lines that lie side by side: a whole cache line or more, or half of one if that makes room
-/// for a second block. A small batch goes down to a sector, if that shares it out more evenly.
+/// for a second block. A small batch goes down to a sector, if that shares it out more evenly, and
+/// so do lines that wait often, if that leaves three warps.
 inline int lines_across(const line_needs& needs, int most, std::size_t batch, int bank_count,
                         const device_facts& device) {
   const int room = needs.most_threads / 2 / needs.threads;
   const int widest = room < bank_count ? bank_count / 2 : room;
   int best = static_cast<int>(std::bit_floor<unsigned>(lesser(widest, most)));
-  if (waves(batch, needs, device) > 2) return best;
+  if (waves(batch, needs, device) > 2) {
+    while (needs.waits_often && best > bank_count / 4 && best / 2 * needs.threads >= 3 * warp_size)
+      best /= 2;
+    return best;
+  }
   const auto cost = [&](int lines) {
     const std::size_t lanes =
         most_blocks(batch, lines, device) * round_up(lines * needs.threads, warp_size);

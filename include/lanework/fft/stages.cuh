@@ -111,6 +111,7 @@ struct line_needs {
   int line_items = 1;   ///< of shared memory, for each line
   int table_items = 0;  ///< of shared memory, for all lines together
   int most_threads = 0;
+  bool waits_often = false;  ///< at barriers, so that many blocks gain more than wide accesses do
 };
 
 constexpr int most_threads_for(std::size_t bytes_per_thread) {
