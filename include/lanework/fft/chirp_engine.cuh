@@ -56,8 +56,9 @@ class chirp_engine {
     const bool is_alone = threads * (across ? banks<T> / 4 : 1) > most_in_pairs;
     const bool is_large =
         job.lines * threads > std::size_t{2} * most_threads * device.multiprocessors;
+    const bool is_slower = is_alone && is_large && (across || !is_single);
     return (job.what.tasks & required) == required && on.has_short_chirp(job.what.length, across) &&
-           !(is_alone && is_large && (across || !is_single));
+           !is_slower;
   }
 
   chirp_engine(const pass& job, std::size_t /*spare_threads*/)
